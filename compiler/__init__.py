@@ -1,0 +1,1 @@
+"""From source text to a bundle: read, parse, bind, check, lower, inline."""

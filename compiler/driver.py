@@ -1,0 +1,155 @@
+"""The compiler's entry points.
+
+When `compile` returns, every name is bound, every composite is inlined, and the verifier has
+accepted every program of the bundle.
+"""
+
+import os
+from collections.abc import Iterable
+
+from attrs import evolve, frozen
+
+from ..ir.bundle import BUNDLE_MAGIC, Bundle
+from ..ir.case import Case
+from ..ir.collector import collector_paused
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import FixirError
+from ..ir.files import StrPath, read_bytes
+from ..ir.limits import DEFAULT_LIMITS, Limits
+from ..ir.source import Source
+from ..ir.sourcemap import ProgramMap, SourceMap
+from ..ir.verifier import bundle_faults
+from .fixture.parse_document import holds_graph
+from .fixture.pipeline import compile_fixture
+from .reading.decoding import decode
+from .reading.document import read_document
+from .reading.tree import Map, describe
+from .report import Refusal, Report
+
+NO_GRAPH = "no_graph"
+
+
+class CompileError(FixirError):
+    """`diagnostics` has every error and warning, in source order."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = tuple(diagnostics)
+        first = next(found for found in self.diagnostics if found.severity == "error")
+        super().__init__(first.code, first.message)
+        self.args = (self.diagnostics,)
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def render(self, colour: bool = False) -> str:
+        return "\n\n".join(diagnostic.render(colour) for diagnostic in self.diagnostics)
+
+
+@frozen
+class Compilation:
+    """What compiling one source gave. There is a bundle if one was wanted and nothing failed."""
+
+    diagnostics: tuple[Diagnostic, ...]
+    bundle: Bundle | None = None
+
+    @property
+    def failed(self) -> bool:
+        return any(diagnostic.severity == "error" for diagnostic in self.diagnostics)
+
+    @property
+    def graphless(self) -> bool:
+        return any(diagnostic.code == NO_GRAPH for diagnostic in self.diagnostics)
+
+    def result(self) -> Bundle:
+        if self.bundle is None:
+            raise CompileError(self.diagnostics)
+        return self.bundle
+
+
+def compile(path: StrPath, *, strict: bool = False, limits: Limits = DEFAULT_LIMITS) -> Bundle:
+    """Compile a source file, or raise `CompileError`. With `strict`, warnings are errors."""
+    return _compile_file(path, strict, limits, build=True).result()
+
+
+def check(
+    path: StrPath, *, strict: bool = False, limits: Limits = DEFAULT_LIMITS
+) -> tuple[Diagnostic, ...]:
+    """Return every error and warning of a source file."""
+    return _compile_file(path, strict, limits, build=False).diagnostics
+
+
+def compile_bytes(
+    name: str,
+    raw: bytes,
+    *,
+    strict: bool = False,
+    limits: Limits = DEFAULT_LIMITS,
+    build: bool = True,
+) -> Compilation:
+    """Compile the contents of the file `name`. Without `build`, stop once all is checked."""
+    if raw.startswith(BUNDLE_MAGIC):
+        return _refused(name, "not_a_source", "this is a bundle, which is compiled already")
+    source, refusal = decode(name, raw)
+    report = Report([refusal.diagnostic] if refusal else [])
+    with collector_paused():
+        try:
+            compiled = [] if refusal else _front_end(source, report, limits, build)
+        except Refusal as refused:
+            compiled = []
+            report.append(refused.diagnostic)
+        outcome = Compilation(_finished(report, source, strict))
+        if outcome.failed or not build:
+            return outcome
+        return evolve(outcome, bundle=_bundle(compiled, source, outcome.diagnostics, limits))
+
+
+def _compile_file(path: StrPath, strict: bool, limits: Limits, build: bool) -> Compilation:
+    name = os.fspath(path)
+    try:
+        raw = read_bytes(name, limits.source_bytes)
+    except FixirError as error:
+        return _refused(name, error.code, error.message)
+    return compile_bytes(name, raw, strict=strict, limits=limits, build=build)
+
+
+def _refused(name: str, code: str, message: str) -> Compilation:
+    return Compilation((Diagnostic(code, message, source=Source(name, "")),))
+
+
+def _front_end(
+    source: Source, report: Report, limits: Limits, build: bool
+) -> list[tuple[Case, ProgramMap]]:
+    tree = read_document(source, report, limits)
+    if not isinstance(tree, Map):
+        message = f"a graph file must be a mapping, not {describe(tree)}"
+        raise Refusal("fixture_schema_invalid", message, tree.span)
+    if not holds_graph(tree):
+        help = "a graph has `state`, `entry`, `nodes` and `edges`"
+        raise Refusal(NO_GRAPH, "this file holds no graph", (tree.span[0], tree.span[0]), help)
+    return compile_fixture(tree, source.text, report, limits, build=build)
+
+
+def _finished(report: Report, source: Source, strict: bool) -> tuple[Diagnostic, ...]:
+    """Return each diagnostic once, however many cases share it, in source order."""
+    distinct: dict[object, Diagnostic] = {}
+    for found in report:
+        distinct.setdefault((found.span, found.code, found.message), found)
+    return tuple(
+        evolve(found, source=source, severity="error" if strict else found.severity)
+        for found in sorted(distinct.values(), key=lambda found: found.span or (0, 0))
+    )
+
+
+def _bundle(
+    compiled: list[tuple[Case, ProgramMap]],
+    source: Source,
+    warnings: tuple[Diagnostic, ...],
+    limits: Limits,
+) -> Bundle:
+    # Only the file's own name is kept, so that the bytes do not depend on where it lies.
+    embedded = Source(os.path.basename(source.path), source.text)
+    cases = tuple(case for case, _ in compiled)
+    source_map = SourceMap(embedded, tuple(spans for _, spans in compiled))
+    for fault in bundle_faults(cases, source_map, limits):
+        raise FixirError("internal_error", f"the compiler made a malformed program: {fault}")
+    return Bundle(cases, source_map, warnings=warnings)

@@ -1,0 +1,1 @@
+"""From bytes to a tree in which every key and value has a span."""

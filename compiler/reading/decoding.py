@@ -1,0 +1,37 @@
+"""From a file's bytes to its text."""
+
+import codecs
+
+from ...ir.source import Source
+from ..report import Refusal
+
+# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+
+
+def decode(path: str, raw: bytes) -> tuple[Source, Refusal | None]:
+    """Return the text, so far as it can be read, and why it must be refused if it must."""
+    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8")
+    help = "save the file as UTF-8"
+    try:
+        text = _one_line_break(raw.decode(encoding))
+    except UnicodeDecodeError as error:
+        text = _one_line_break(raw.decode(encoding, "replace"))
+        at = text.index("\ufffd")
+        name = encoding.removesuffix("-sig").upper()
+        message = f"the byte 0x{error.object[error.start]:02x} is not valid {name}"
+        return Source(path, text), Refusal("unknown_encoding", message, (at, at + 1), help)
+    if (at := text.find("\0")) >= 0:
+        message = "there is a zero byte: the file is binary, or UTF-16 without a byte order mark"
+        return Source(path, text), Refusal("unknown_encoding", message, (at, at + 1), help)
+    return Source(path, text), None
+
+
+def _one_line_break(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

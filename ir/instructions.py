@@ -1,0 +1,198 @@
+"""The instruction set.
+
+The machine has a program counter, a stack of frames that each hold a state, and one pending
+update. A node is some instructions that add to the pending update, and then a `Commit`.
+
+Jumps are relative, so an instruction means the same wherever it stands, and all the inlined
+copies of a subgraph share their instructions.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NewType, get_args
+
+from attrs import frozen
+
+from .expressions import Expr
+
+Offset = NewType("Offset", int)
+"""A distance from the instruction that holds it."""
+
+Copies = tuple[tuple[str, str], ...]
+"""Pairs of a destination field and the field that it is copied from."""
+
+ErrorPolicy = Literal["fail_fast", "collect"]
+
+
+@frozen
+class Call:
+    """Call the import `name` with the state, and add its result to the pending update."""
+
+    name: str
+    config: Any = None
+
+
+@frozen
+class Update:
+    """Add constant values to the pending update."""
+
+    values: dict[str, Any]
+
+
+@frozen
+class Compute:
+    """Add the values of expressions, all over the same state, to the pending update."""
+
+    values: dict[str, Expr]
+
+
+@frozen
+class Arm:
+    test: Expr
+    target: Offset
+
+
+@frozen
+class Commit:
+    """End a node: merge the pending update through the reducers, then follow the node's edge.
+
+    The edge leads to the first arm whose test holds for the merged state, else to `otherwise`.
+    """
+
+    otherwise: Offset
+    arms: tuple[Arm, ...] = ()
+
+
+@frozen
+class Trap:
+    """Fail the node whose edge leads here. A `value` is shown after the message."""
+
+    category: str
+    message: str
+    value: Expr | None = None
+
+
+@frozen
+class Enter:
+    """Open a frame whose state is the schema's defaults and `inputs` from the current state."""
+
+    schema: int
+    inputs: Copies = ()
+
+
+@frozen
+class Leave:
+    """Close the frame of the matching `Enter`, and add `outputs` to the pending update."""
+
+    outputs: Copies = ()
+
+
+@frozen
+class FanOut:
+    """Run the range that follows once per instance, each in its own frame, then go to `end`.
+
+    There is an instance for each of `items`, or there are `count` of them. Each returns an
+    update in its own fields. For each pair of `collect`, the list of the instances' values, in
+    index order, joins the pending update.
+    """
+
+    end: Offset
+    schema: int
+    items: Expr | None = None
+    count: Expr | None = None
+    item_field: str | None = None
+    inputs: Copies = ()
+    collect: Copies = ()
+    concurrency: Expr | None = None
+    error_policy: ErrorPolicy = "fail_fast"
+    errors_field: str | None = None
+    count_field: str | None = None
+    allow_empty: bool = False
+
+
+@frozen
+class Branch:
+    """One range of a `Fork`. With no schema it reads the parent's state and writes its fields."""
+
+    start: Offset
+    schema: int | None = None
+    inputs: Copies = ()
+    outputs: Copies = ()
+    when: Expr | None = None
+
+
+@frozen
+class Fork:
+    """Run the branches at once, add their updates in order to the pending one, and go to `end`."""
+
+    end: Offset
+    branches: tuple[Branch, ...]
+    error_policy: ErrorPolicy = "fail_fast"
+    errors_field: str | None = None
+
+
+@frozen
+class Wrap:
+    """Call the middleware `name`, whose `next` runs the range that follows, then go to `end`.
+
+    Its result joins the pending update. `uses` names the imports that it calls back.
+    """
+
+    end: Offset
+    name: str
+    config: Any = None
+    uses: tuple[str, ...] = ()
+
+
+@frozen
+class Return:
+    """End the range of a `FanOut`, a `Branch` or a `Wrap`, whose result is the pending update."""
+
+
+@frozen
+class Halt:
+    """End the run, whose result is the state."""
+
+
+Instruction = (
+    Call | Update | Compute | Commit | Trap | Enter | Leave | FanOut | Fork | Wrap | Return | Halt
+)
+
+OPERATIONS: tuple[type[Instruction], ...] = get_args(Instruction)
+"""An operation's index here is its opcode in a bundle, so new ones go at the end."""
+
+
+def successors(op: Instruction) -> tuple[int, ...]:
+    """Return the offsets at which the strand that runs `op` may go on."""
+    match op:
+        case Commit():
+            return (*(arm.target for arm in op.arms), op.otherwise)
+        case FanOut() | Fork() | Wrap():
+            return (op.end,)
+        case Trap() | Return() | Halt():
+            return ()
+    return (1,)
+
+
+def imports(op: Instruction) -> tuple[str, ...]:
+    """Return the names that linking must resolve for `op`."""
+    match op:
+        case Call():
+            return (op.name,)
+        case Wrap():
+            return (op.name, *op.uses)
+    return ()
+
+
+def expressions(op: Instruction) -> Iterator[Expr]:
+    """Yield the expressions that `op` evaluates over the current state."""
+    match op:
+        case Compute():
+            yield from op.values.values()
+        case Commit():
+            yield from (arm.test for arm in op.arms)
+        case Trap():
+            yield from filter(None, [op.value])
+        case FanOut():
+            yield from filter(None, [op.items, op.count, op.concurrency])
+        case Fork():
+            yield from filter(None, [branch.when for branch in op.branches])

@@ -1,0 +1,25 @@
+"""Bounds that turn hostile or runaway input into an error instead of a hang."""
+
+from attrs import frozen
+
+# Python's stack sets these two, so they cannot be raised.
+VALUE_DEPTH = 200
+EXPRESSION_DEPTH = 100
+
+
+@frozen(kw_only=True)
+class Limits:
+    """The adjustable limits. docs/limits.md explains each."""
+
+    source_bytes: int = 64 * 2**20
+    bundle_bytes: int = 256 * 2**20
+    document_depth: int = 2_000
+    alias_expansion: int = 1_000_000
+    instructions: int = 2_000_000
+    inlining_depth: int = 5_000
+    integer_bits: int = 65_536
+    value_size: int = 10_000_000
+    fan_out_count: int = 1_000_000
+
+
+DEFAULT_LIMITS = Limits()

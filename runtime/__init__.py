@@ -1,0 +1,1 @@
+"""From a bundle to a result: link, then interpret."""

@@ -1,0 +1,1 @@
+"""Whatever needs both the compiler and the runtime."""

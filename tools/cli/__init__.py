@@ -1,0 +1,1 @@
+"""The `fixir` command: one module for each subcommand, and the parts that they share."""
