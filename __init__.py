@@ -23,7 +23,7 @@ _HOMES = {
     "runtime.flow": ("Flow", "Result", "link"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
-__all__ = sorted(_HOME_OF)  # noqa: PLE0605
+__all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:
     from .compiler.driver import CompileError as CompileError

@@ -19,7 +19,7 @@ from ..ir.limits import DEFAULT_LIMITS, Limits
 from ..ir.source import Source
 from ..ir.sourcemap import ProgramMap, SourceMap
 from ..ir.verifier import bundle_faults
-from .fixture.parse_document import holds_graph
+from .fixture.parse_document import holds_graph, is_graphless_fixture
 from .fixture.pipeline import compile_fixture
 from .reading.decoding import decode
 from .reading.document import read_document
@@ -124,8 +124,10 @@ def _front_end(
         message = f"a graph file must be a mapping, not {describe(tree)}"
         raise Refusal("fixture_schema_invalid", message, tree.span)
     if not holds_graph(tree):
+        complain = report.warning if is_graphless_fixture(tree) and not build else report.error
         help = "a graph has `state`, `entry`, `nodes` and `edges`"
-        raise Refusal(NO_GRAPH, "this file holds no graph", (tree.span[0], tree.span[0]), help)
+        complain(NO_GRAPH, "this file holds no graph", (tree.span[0], tree.span[0]), help=help)
+        return []
     return compile_fixture(tree, source.text, report, limits, build=build)
 
 

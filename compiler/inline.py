@@ -66,7 +66,9 @@ def size(code: Iterable[Cell | Hole]) -> int:
 def check_size(root: Template, span: Span, limits: Limits, room: int, report: Report) -> None:
     """`room` is how many instructions the file's earlier cases have left."""
     if root.size >= room:
-        count = f"{root.size + 1:,}" if root.size < 10**18 else f"over 2^{root.size.bit_length() - 1}"
+        count = (
+            f"{root.size + 1:,}" if root.size < 10**18 else f"over 2^{root.size.bit_length() - 1}"
+        )
         report.error(
             "limit_exceeded",
             f"inlining makes {count} instructions, and the limit for a file is "

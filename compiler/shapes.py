@@ -174,7 +174,7 @@ def _as_text(scalar: Scalar) -> Scalar:
 def _mapping(tree: Map, shape: Record | MapOf | Variants, report: Report) -> Map | None:
     if isinstance(shape, Variants):
         variant = _variant(tree, shape, report)
-        return variant and _mapping(tree, variant, report)
+        return _mapping(tree, variant, report) if variant else None
     keys: dict[str, Scalar] = {}
     values: dict[str, Tree] = {}
     excused: list[str] = []

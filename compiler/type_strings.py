@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from lark import Tree, UnexpectedInput
+from lark import Token, Tree, UnexpectedInput
 
 from ..grammar import describe, parser
 from ..ir.limits import EXPRESSION_DEPTH
@@ -40,7 +40,9 @@ def parse_type(scalar: Scalar, report: Report) -> Type:
         return ANY
     for name in records:
         message = f"the record type `{name}` is defined nowhere, so it admits any value"
-        report.warning("opaque_type", message, scalar.span, help="write `record` or `any` to say so")
+        report.warning(
+            "opaque_type", message, scalar.span, help="write `record` or `any` to say so"
+        )
     return parsed
 
 
@@ -57,7 +59,7 @@ def _parse(text: str) -> tuple[Type, tuple[str, ...]]:
     return _build(tree, records), tuple(records)
 
 
-def _build(tree: Tree[str], records: list[str]) -> Type:
+def _build(tree: Tree[Token], records: list[str]) -> Type:
     name = str(tree.children[0])
     name = "string" if name == "str" else name
     arguments = tuple(_build(part, records) for part in tree.children if isinstance(part, Tree))

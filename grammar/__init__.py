@@ -16,7 +16,11 @@ def parser(name: str) -> Lark:
 def describe(error: UnexpectedInput, text: str) -> tuple[str, int, int]:
     """Say what the parser met, and between which offsets of `text`."""
     if isinstance(error, UnexpectedCharacters):
-        return f"unexpected `{error.char}`", error.pos_in_stream or 0, (error.pos_in_stream or 0) + 1
+        return (
+            f"unexpected `{error.char}`",
+            error.pos_in_stream or 0,
+            (error.pos_in_stream or 0) + 1,
+        )
     if isinstance(error, UnexpectedToken) and error.token.type != "$END":
         start = error.token.start_pos or 0
         return f"unexpected `{error.token}`", start, start + len(error.token)

@@ -18,7 +18,7 @@ from .files import StrPath, read_bytes, write_atomically
 from .limits import DEFAULT_LIMITS, Limits
 from .packing import pack, unpack
 from .program import Program
-from .source import Source
+from .source import Location, Source
 from .sourcemap import ProgramMap, SourceMap
 from .text import did_you_mean, listed
 from .verifier import bundle_faults
@@ -39,6 +39,10 @@ class Selection:
     program: Program
     source: Source | None
     map: ProgramMap | None
+
+    def location(self, place: int) -> Location | None:
+        """Return where the name of the node at `place` is written."""
+        return self.source.location(self.map.names[place][0]) if self.source and self.map else None
 
 
 @frozen

@@ -92,7 +92,7 @@ class FanOut:
 
     There is an instance for each of `items`, or there are `count` of them. Each returns an
     update in its own fields. For each pair of `collect`, the list of the instances' values, in
-    index order, joins the pending update.
+    index order, joins the pending update. For each pair of `fold`, the values join it one by one.
     """
 
     end: Offset
@@ -102,6 +102,7 @@ class FanOut:
     item_field: str | None = None
     inputs: Copies = ()
     collect: Copies = ()
+    fold: Copies = ()
     concurrency: Expr | None = None
     error_policy: ErrorPolicy = "fail_fast"
     errors_field: str | None = None

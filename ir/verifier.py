@@ -181,7 +181,7 @@ def _operand_faults(op: Instruction, use: Use, declared: _Declared) -> Iterator[
             if (op.items is None) == (op.count is None):
                 yield "a fan-out needs either items or a count"
             yield from declared.miscopied(op.inputs, op.schema, here)
-            yield from declared.miscopied(op.collect, here, op.schema)
+            yield from declared.miscopied(op.collect + op.fold, here, op.schema)
             yield from declared.missing(op.schema, [op.item_field])
             yield from declared.missing(here, [op.errors_field, op.count_field])
         case Fork():

@@ -78,7 +78,9 @@ class Map:
 Tree = Scalar | Seq | Map
 
 
-def put(keys: dict[str, Scalar], values: dict[str, Tree], key: Scalar, value: Tree, report: Report) -> None:
+def put(
+    keys: dict[str, Scalar], values: dict[str, Tree], key: Scalar, value: Tree, report: Report
+) -> None:
     """Add an entry to a mapping that is being read, unless it repeats a key."""
     name = key.text
     if name in keys and type(keys[name].value) is not type(key.value):

@@ -177,4 +177,6 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> Refusal:
     context = error.context or ""
     if context and error.context_mark:
         context += f" that starts on line {error.context_mark.line + 1}"
-    return Refusal("fixture_schema_invalid", f"invalid YAML: {error.problem} {context}".strip(), span)
+    return Refusal(
+        "fixture_schema_invalid", f"invalid YAML: {error.problem} {context}".strip(), span
+    )

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint format
+
+demo: $(VENV)/.installed
+	$(BIN)/fixir compile examples/report/report.yaml -o build/report.fxb
+	$(BIN)/fixir run build/report.fxb --handlers examples/report/handlers.py \
+		--input '{"folder": "examples/report/texts"}'
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q
+
+# mypy names a package after its folder, so it sees the checkout through a link named `fixir`.
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/fixir" && \
+		MYPYPATH="$$links" $(BIN)/mypy -p fixir && PYTHONPATH="$$links" $(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fixir needs Python 3.11 or later")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@

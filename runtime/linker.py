@@ -1,0 +1,188 @@
+"""Resolves every import, reducer and expression of a program, once."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from attrs import frozen
+
+from ..ir import instructions as ops
+from ..ir.bundle import Bundle, Selection
+from ..ir.collector import collector_paused
+from ..ir.diagnostics import Diagnostic
+from ..ir.expressions import Expr
+from ..ir.limits import Limits
+from ..ir.text import did_you_mean
+from .built_in import HANDLERS, MIDDLEWARE
+from .errors import LinkError
+from .evaluation import Evaluate, link_expression
+from .handlers import Callee, Handler, callee
+from .schema import LinkedSchema
+from .values import State, Update, detached
+from .watch import mark
+
+FALLBACK = "*"
+
+CALL, COMMIT, EVALUATE, ENTER, LEAVE, RETURN, WRAP, FAN_OUT, FORK, TRAP, HALT = range(11)
+
+LinkedOp = tuple[int, Any, Any]
+"""A kind and two operands, which the interpreter unpacks faster than it could read attributes."""
+
+Ports = Mapping[str, Mapping[str, Any]]
+
+
+@frozen
+class LinkedFanOut:
+    op: ops.FanOut
+    schema: LinkedSchema
+    size: Evaluate
+    """Gives the items, or the count."""
+    concurrency: Evaluate | None
+
+
+@frozen
+class LinkedFork:
+    op: ops.Fork
+    schemas: tuple[LinkedSchema | None, ...]
+    guards: tuple[Evaluate | None, ...]
+
+
+class Linked:
+    """A program that is ready to run. Nothing in it changes, so any number of runs can share it."""
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        selection: Selection,
+        handlers: Mapping[str, Handler],
+        ports: Ports | None,
+        limits: Limits,
+    ) -> None:
+        self.bundle = bundle
+        self.selection = selection
+        self.handlers = handlers
+        self.ports = ports
+        self.limits = limits
+        self.schemas = [LinkedSchema(schema, limits) for schema in selection.program.schemas]
+        self.callees: dict[str, Callee] = {}
+        self.middleware: dict[str, Callee] = {}
+        self._missing: dict[str, ops.Instruction] = {}
+        code = selection.program.code
+        with collector_paused():
+            distinct = dict(zip(map(id, code), code, strict=True))
+            linked = {key: self._link(op) for key, op in distinct.items()}
+            self.code = list(map(linked.__getitem__, map(id, code)))
+        if self._missing:
+            raise LinkError(self._missing, map(self._unresolved, self._missing))
+        self.needs_loop = any(
+            kind in (WRAP, FAN_OUT, FORK) for kind, _, _ in linked.values()
+        ) or any(resolved.waits for resolved in self.callees.values())
+
+    @cached_property
+    def marks(self) -> bytearray:
+        return mark(self.selection.program)
+
+    def initial_state(self, given: Mapping[str, Any] | None) -> State:
+        if given is None:
+            given = self.selection.case.scenario.get("initial_state", {})
+        return self.schemas[0].create(given)
+
+    def outputs(self, state: State) -> tuple[State, dict[str, Any]]:
+        """Return a result's `state` and `containers`."""
+        return detached(state), {}
+
+    def _link(self, op: ops.Instruction) -> LinkedOp:
+        match op:
+            case ops.Call():
+                resolved = self._handler(op.name, op)
+                simple = resolved and not resolved.wants_context
+                return CALL, resolved.function if resolved and simple else None, resolved
+            case ops.Commit():
+                arms = tuple((self._expression(arm.test), arm.target) for arm in op.arms)
+                return COMMIT, op.otherwise, arms
+            case ops.Update():
+                values = op.values
+                return EVALUATE, lambda _: values, None
+            case ops.Compute():
+                return EVALUATE, self._computation(op), None
+            case ops.Enter():
+                return ENTER, self.schemas[op.schema], op.inputs
+            case ops.Leave():
+                return LEAVE, op.outputs, None
+            case ops.Wrap():
+                for name in op.uses:
+                    self._handler(name, op)
+                return WRAP, self._middleware(op), op.end
+            case ops.FanOut():
+                size, schema = self._optional(op.items or op.count), self.schemas[op.schema]
+                assert size is not None
+                return (
+                    FAN_OUT,
+                    LinkedFanOut(op, schema, size, self._optional(op.concurrency)),
+                    op.end,
+                )
+            case ops.Fork():
+                schemas = (
+                    None if b.schema is None else self.schemas[b.schema] for b in op.branches
+                )
+                guards = (self._optional(branch.when) for branch in op.branches)
+                return FORK, LinkedFork(op, tuple(schemas), tuple(guards)), op.end
+            case ops.Trap():
+                return TRAP, op, self._optional(op.value)
+            case ops.Return():
+                return RETURN, None, None
+            case ops.Halt():
+                return HALT, None, None
+
+    def _expression(self, expr: Expr) -> Evaluate:
+        return link_expression(expr, self.limits)
+
+    def _optional(self, expr: Expr | None) -> Evaluate | None:
+        return self._expression(expr) if expr else None
+
+    def _computation(self, op: ops.Compute) -> Evaluate:
+        formulas = [(name, self._expression(expr)) for name, expr in op.values.items()]
+
+        def compute(state: State) -> Update:
+            update = {}
+            for name, evaluate in formulas:
+                update[name] = evaluate(state)
+            return update
+
+        return compute
+
+    def _handler(self, name: str, user: ops.Instruction) -> Callee | None:
+        function = self.handlers.get(name, HANDLERS.get(name, self.handlers.get(FALLBACK)))
+        return self._resolve(name, function, 1, self.callees, user)
+
+    def _middleware(self, op: ops.Wrap) -> Callee | None:
+        function = self.handlers.get(op.name, MIDDLEWARE.get(op.name))
+        return self._resolve(op.name, function, 2, self.middleware, op)
+
+    def _resolve(
+        self,
+        name: str,
+        function: Handler | None,
+        arguments: int,
+        resolved: dict[str, Callee],
+        user: ops.Instruction,
+    ) -> Callee | None:
+        if not callable(function):
+            self._missing.setdefault(name, user)
+        elif name not in resolved:
+            resolved[name] = callee(function, arguments, function is HANDLERS.get(name))
+        return resolved.get(name)
+
+    def _unresolved(self, name: str) -> Diagnostic:
+        program, spans = self.selection.program, self.selection.map
+        address = next(at for at, op in enumerate(program.code) if op is self._missing[name])
+        user = program.trace(program.place_at[address])
+        problem = "is not callable" if name in self.handlers else "is missing"
+        guess = did_you_mean(name, (key for key in map(str, self.handlers) if key != name))
+        return Diagnostic(
+            "missing_handler",
+            f"the handler `{name}` {problem}: `{user}` needs it",
+            spans.instructions[address] if spans else None,
+            help=guess or "supply it with `--handlers` or `handlers=`",
+            source=self.selection.source,
+        )

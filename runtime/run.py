@@ -1,0 +1,89 @@
+"""One run: what all its strands share."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from attrs import Factory, define, field
+
+from ..ir.limits import Limits
+from ..ir.program import Program
+from .clock import Clock
+from .frames import STEPS_BETWEEN_PAUSES, Strand
+from .linker import Linked
+from .values import State
+from .watch import Hooks, Watcher
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, ThreadPoolExecutor
+
+    from .delivery import Delivery
+
+DEFAULT_MAX_STEPS = 100_000
+_MOST_THREADS = 1_024  # They start on demand, so `concurrency` is the bound that counts.
+
+
+def new_id() -> str:
+    """Return a version 4 UUID. The `uuid` module takes longer to import than a small run takes."""
+    digits = os.urandom(16).hex()
+    variant = "89ab"[int(digits[16], 16) % 4]
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{variant}{digits[17:20]}-{digits[20:]}"
+
+
+@define(eq=False, repr=False)
+class Run:
+    """`memory` is scratch for built-in handlers, and `records` what they collect for the result."""
+
+    linked: Linked
+    run_id: str = Factory(new_id)
+    correlation_id: str = Factory(new_id)
+    session_id: str | None = None
+    max_steps: int = DEFAULT_MAX_STEPS
+    clock: Clock = Factory(Clock)
+    executor: "Executor | None" = None
+    memory: dict[Any, Any] = Factory(dict)
+    records: dict[str, list[Any]] = Factory(dict)
+    resumed: bool = False
+
+    hooks: Hooks | None = field(default=None, init=False)
+    delivery: "Delivery | None" = field(default=None, init=False)
+    save_session: Callable[[State], None] | None = field(default=None, init=False)
+    has_loop: bool = field(default=True, init=False)
+    _threads: "ThreadPoolExecutor | None" = field(default=None, init=False)
+
+    @property
+    def program(self) -> Program:
+        return self.linked.selection.program
+
+    @property
+    def limits(self) -> Limits:
+        return self.linked.limits
+
+    def watch(self, watchers: Sequence[Watcher]) -> None:
+        self.hooks = Hooks(self, watchers) if watchers else None
+
+    def strand(self, concurrent: bool = False, collecting: bool = False) -> Strand:
+        return Strand(min(STEPS_BETWEEN_PAUSES, self.max_steps), concurrent, collecting)
+
+    async def in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function that may block, while other strands go on."""
+        import asyncio
+        from concurrent.futures import ThreadPoolExecutor
+        from contextvars import copy_context
+
+        def outcome() -> tuple[Any, BaseException | None]:
+            try:
+                return function(*arguments), None
+            except BaseException as error:  # A future cannot carry StopIteration.
+                return None, error
+
+        if self._threads is None:
+            self._threads = ThreadPoolExecutor(_MOST_THREADS, "fixir")
+        result, error = await asyncio.wrap_future(self._threads.submit(copy_context().run, outcome))
+        if error is not None:
+            raise error
+        return result
+
+    def close(self) -> None:
+        if self._threads is not None:
+            self._threads.shutdown(wait=False, cancel_futures=True)

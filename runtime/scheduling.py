@@ -1,0 +1,86 @@
+"""Runs the members of a group concurrently, on this machine's event loop.
+
+Members are not tasks. A few worker tasks take them in order, and a second worker starts only once
+the first has really waited. So members that never wait cost no task, only `width` are ever alive,
+and each runs wholly within one task, as `asyncio.timeout` and its kin require.
+"""
+
+import asyncio
+from collections import deque
+
+from .errors import RunError
+from .frames import Execute
+from .groups import Group
+from .waiting import pause
+
+Stop = tuple[int, BaseException]
+"""The member that ended a group early, and what it raised."""
+
+_MEMBERS_BETWEEN_PAUSES = 1_024
+
+
+async def schedule(group: Group, execute: Execute) -> Stop | None:
+    """Give every wanted member its outcome, or cancel the rest when one raises."""
+    return await _Workers(group, execute).run()
+
+
+class _Workers:
+    def __init__(self, group: Group, execute: Execute) -> None:
+        self.group = group
+        self.execute = execute
+        self.queue = deque(group.wanted())
+        self.tasks: list[asyncio.Task[None]] = []
+        self.stop: Stop | None = None
+        self.cancelled = False
+
+    async def run(self) -> Stop | None:
+        try:
+            if not self.group.simultaneous:
+                self.hire(1)
+                await pause()
+            if self.stop is None:
+                self.hire(self.group.width - len(self.tasks))
+            await self.idle()
+        except asyncio.CancelledError:
+            self.cancel()
+            await self.idle()  # Members get to clean up.
+            raise
+        return self.stop
+
+    def hire(self, count: int) -> None:
+        self.tasks += [asyncio.create_task(self.work()) for _ in range(min(count, len(self.queue)))]
+
+    async def idle(self) -> None:
+        if busy := [task for task in self.tasks if not task.done()]:
+            await asyncio.wait(busy)
+
+    async def work(self) -> None:
+        owed_a_start = self.group.simultaneous and not (self.stop and not _is_failure(self.stop))
+        while self.queue and (owed_a_start or not (self.stop or self.cancelled)):
+            index, owed_a_start = self.queue.popleft(), False
+            try:
+                await self.group.run_member(index, self.execute)
+            except BaseException as raised:
+                self.halt((index, raised))
+                return
+            if not (index + 1) % _MEMBERS_BETWEEN_PAUSES:
+                await pause()
+
+    def halt(self, stop: Stop) -> None:
+        if self.stop is not None or self.cancelled:
+            return
+        self.stop = stop
+        if self.group.simultaneous and _is_failure(stop):
+            asyncio.get_running_loop().call_soon(self.cancel)
+        else:
+            self.cancel()
+
+    def cancel(self) -> None:
+        if not self.cancelled:
+            self.cancelled = True
+            for task in set(self.tasks) - {asyncio.current_task()}:
+                task.cancel()
+
+
+def _is_failure(stop: Stop) -> bool:
+    return isinstance(stop[1], RunError)

@@ -1,0 +1,79 @@
+"""The arguments that every command which runs a program has."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from types import ModuleType
+from typing import Any
+
+from ...ir.bundle import Bundle
+from ...ir.files import read_bytes
+from ...ir.limits import Limits
+from ...runtime.flow import Flow, link
+from ...runtime.run import DEFAULT_MAX_STEPS
+from ..hosting import handlers_of, load_module
+from .files import limits_of, read_argument
+
+
+def add_link_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add what `link_flow` reads, and the step limit."""
+    parser.add_argument(
+        "--handlers",
+        metavar="FILE|MODULE",
+        help="Python code: its HANDLERS mapping, or else its public functions",
+    )
+    parser.add_argument(
+        "--ports", metavar="FILE", help="for a canvas graph, JSON naming required and list ports"
+    )
+    parser.add_argument(
+        "--max-steps",
+        metavar="N",
+        type=positive,
+        default=DEFAULT_MAX_STEPS,
+        help="stop a loop after this many steps (default: %(default)s)",
+    )
+
+
+def add_input_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--input",
+        metavar="JSON|@FILE",
+        help="the starting state, over the defaults (default: the case's initial_state)",
+    )
+
+
+def host_module(arguments: argparse.Namespace) -> ModuleType | None:
+    with redirect_stdout(sys.stderr):
+        return None if arguments.handlers is None else load_module(arguments.handlers)
+
+
+def link_flow(bundle: Bundle, module: ModuleType | None, arguments: argparse.Namespace) -> Flow:
+    limits, ports = limits_of(arguments), None
+    if arguments.ports is not None:
+        ports = json_object(
+            arguments.ports, read_bytes(arguments.ports, limits.source_bytes), limits
+        )
+    handlers = handlers_of(module) if module else None
+    return link(bundle, handlers, arguments.case, ports=ports, limits=limits)
+
+
+def json_argument(arguments: argparse.Namespace, option: str) -> dict[str, Any] | None:
+    """Return the object that an option such as `--input` gives, in line or as `@FILE`."""
+    given, limits = getattr(arguments, option), limits_of(arguments)
+    if given is None:
+        return None
+    if given.startswith("@"):
+        return json_object(*read_argument(given[1:], limits), limits)
+    return json_object(f"--{option}", given.encode(errors="surrogateescape"), limits)
+
+
+def json_object(name: str, raw: bytes, limits: Limits) -> dict[str, Any]:
+    from . import json_arguments  # Only a command that is given JSON pays for the reader.
+
+    return json_arguments.json_object(name, raw, limits)
+
+
+def positive(text: str) -> int:
+    if not text.replace("_", "").isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("expected a whole number of at least 1")
+    return int(text)

@@ -1,0 +1,99 @@
+"""What a run shows while it goes: `--trace`, or a progress line on a terminal."""
+
+import argparse
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+
+from ...ir.text import brief, printable
+from ...runtime.events import Event, IsolationEvent, NodeEvent
+from ...runtime.flow import RunOptions
+from ...runtime.frames import Frame
+from ...runtime.run import Run
+from ...runtime.values import State
+from ...runtime.watch import Watcher
+from .terminal import say
+
+_QUIET_SECONDS = 0.5
+_SECONDS_BETWEEN_UPDATES = 0.1
+
+
+def add_trace_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trace", action="store_true", help="print each event as it happens")
+
+
+@contextmanager
+def reporting(arguments: argparse.Namespace) -> Iterator[RunOptions]:
+    """Yield the options of a run, during which what handlers print stays out of the result."""
+    options = RunOptions(max_steps=arguments.max_steps)
+    if arguments.trace:
+        options["observers"] = [lambda event: say(describe(event))]
+    elif sys.stderr.isatty():
+        options["watchers"] = [Progress()]
+    with redirect_stdout(sys.stderr):
+        yield options
+
+
+def describe(event: Event) -> str:
+    where = numbered_trace(event.run, event.frame, event.place)
+    attempt = f" (attempt {event.attempt_index + 1})" if event.attempt_index else ""
+    if isinstance(event, IsolationEvent):
+        caught = event.caught_exception.message
+        return f"{'':>4} isolated  {where}{attempt}  {event.event_name}: {caught}"
+    assert isinstance(event, NodeEvent)
+    return f"{event.step:>4} {event.phase:<9} {where}{attempt}  {_detail(event)}".rstrip()
+
+
+def numbered_trace(run: Run, frame: Frame, place: int) -> str:
+    """Return a trace with the index of each instance, such as `sources[2] > fetch`."""
+    indices = {
+        opened.place: f"[{opened.index}]" for opened in frame.lineage() if opened.index is not None
+    }
+    places = run.program.places
+    return " > ".join(places[at].name + indices.get(at, "") for at in run.program.lineage(place))
+
+
+def _detail(event: NodeEvent) -> str:
+    if event.error:
+        return f"{event.error.category}: {event.error.message}"
+    if event.descriptor:
+        return f"signal {event.descriptor.signal_id}"
+    before, after = event.pre_state, event.post_state
+    if after is None:
+        return f"{event.node_id} {event.location or ''}"
+    changed = (name for name in after if name not in before or before[name] != after[name])
+    return ", ".join(f"{name} = {brief(after[name])}" for name in changed)
+
+
+class Progress(Watcher):
+    """Redraws one line from a thread, so that the clock ticks through a slow handler too."""
+
+    def __init__(self) -> None:
+        self._current: tuple[Frame, int] | None = None
+        self._done = threading.Event()
+
+    def start(self, run: Run) -> None:
+        self._thread = threading.Thread(target=self._draw, args=(run,), daemon=True)
+        self._thread.start()
+
+    def attempt(self, frame: Frame, state: State) -> None:
+        self._current = frame, frame.node
+
+    def finish(self, outcome: State | BaseException) -> None:
+        self._done.set()
+        self._thread.join()
+
+    def _draw(self, run: Run) -> None:
+        began, delay, line = time.monotonic(), _QUIET_SECONDS, ""
+        while not self._done.wait(delay):
+            delay = _SECONDS_BETWEEN_UPDATES
+            if self._current and run.hooks:
+                where = printable(numbered_trace(run, *self._current))
+                line = f"{time.monotonic() - began:.0f} s, step {run.hooks.next_step:,}: {where}"
+                columns = shutil.get_terminal_size().columns
+                print(f"\r{line[: columns - 1]}\x1b[K\r", end="", file=sys.stderr, flush=True)
+        if line:
+            print("\x1b[K", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,51 @@
+"""Results to standard output, all else to standard error, and users' text kept harmless."""
+
+import io
+import json
+import os
+import sys
+from typing import TextIO
+
+from ...ir.diagnostics import Diagnostic
+from ...ir.errors import FixirError
+from ...ir.text import printable, printable_json
+
+SUCCESS, FAILURE, USAGE, SUSPENDED, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+def prepare_streams() -> None:
+    """Results are UTF-8 in any locale. Messages keep the locale, and escape what it lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def say(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def show(problem: FixirError | Diagnostic) -> None:
+    print(problem.render(has_colour(sys.stderr)), end="\n\n", file=sys.stderr, flush=True)
+
+
+def print_line(line: str = "") -> None:
+    print(printable(line))
+
+
+def print_json(value: object) -> None:
+    print(to_json(value, indent=2))
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    """Return JSON that is safe on a terminal. An object that JSON lacks becomes its `repr`."""
+    digits = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)
+    try:
+        return printable_json(json.dumps(value, indent=indent, ensure_ascii=False, default=repr))
+    except (TypeError, RecursionError) as error:
+        raise FixirError("not_json", f"the result cannot be written as JSON: {error}") from error
+    finally:
+        sys.set_int_max_str_digits(digits)
