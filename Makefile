@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format
+.PHONY: demo test lint format node-tools bench
 
 demo: $(VENV)/.installed
 	$(BIN)/fixir compile examples/report/report.yaml -o build/report.fxb
@@ -22,6 +22,13 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# The tests of the editor adapter, the source maps and the viewer use real JavaScript clients.
+node-tools:
+	cd tests/node && npm install --no-package-lock --no-audit --no-fund
+
+bench:
+	PYTHON=$(PYTHON) tests/benchmarks/run
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fixir needs Python 3.11 or later")'

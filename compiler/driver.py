@@ -19,8 +19,10 @@ from ..ir.limits import DEFAULT_LIMITS, Limits
 from ..ir.source import Source
 from ..ir.sourcemap import ProgramMap, SourceMap
 from ..ir.verifier import bundle_faults
+from .canvas.pipeline import compile_canvas, is_canvas
 from .fixture.parse_document import holds_graph, is_graphless_fixture
 from .fixture.pipeline import compile_fixture
+from .ir_text.pipeline import compile_ir_text, is_ir_text
 from .reading.decoding import decode
 from .reading.document import read_document
 from .reading.tree import Map, describe
@@ -119,10 +121,14 @@ def _refused(name: str, code: str, message: str) -> Compilation:
 def _front_end(
     source: Source, report: Report, limits: Limits, build: bool
 ) -> list[tuple[Case, ProgramMap]]:
+    if is_ir_text(source):
+        return compile_ir_text(source.text, report, limits)
     tree = read_document(source, report, limits)
     if not isinstance(tree, Map):
         message = f"a graph file must be a mapping, not {describe(tree)}"
         raise Refusal("fixture_schema_invalid", message, tree.span)
+    if is_canvas(tree):
+        return compile_canvas(tree, report, limits, build=build)
     if not holds_graph(tree):
         complain = report.warning if is_graphless_fixture(tree) and not build else report.error
         help = "a graph has `state`, `entry`, `nodes` and `edges`"

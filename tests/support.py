@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -35,6 +36,17 @@ def corpus_files(*patterns):
     """Return parameters for the corpus files that match. Pass each through `corpus` in the test."""
     paths = sorted(path for pattern in patterns for path in CORPUS.glob(pattern))
     return [str(path.relative_to(CORPUS)) for path in paths] or ["absent"]
+
+
+def node(script, *arguments, timeout=120):
+    """Run a script of tests/node with the npm packages there, and return what it printed."""
+    folder = ROOT / "tests" / "node"
+    if not shutil.which("node") or not (folder / "node_modules").is_dir():
+        unavailable("this needs Node.js and `make node-tools`")
+    command = ["node", str(folder / script), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=timeout)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def _source(source, name):

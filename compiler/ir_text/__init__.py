@@ -1,0 +1,1 @@
+"""The front end for the text form of the IR."""
