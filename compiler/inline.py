@@ -5,7 +5,7 @@ A template knows its inlined size, so a program that is too large is refused bef
 
 from collections.abc import Iterable
 
-from attrs import Factory, field, frozen
+from attrs import frozen
 
 from ..ir.instructions import Halt, Instruction
 from ..ir.limits import Limits
@@ -50,13 +50,28 @@ class Site:
 
 @frozen(eq=False, repr=False)
 class Template:
-    """One graph's code. `size`, `depth` and `place_count` are those after inlining."""
+    """One graph's code, with the measures that it will have once it is inlined."""
 
     code: tuple[Cell | Hole, ...]
     sites: tuple[Site, ...]
     place_count: int
-    size: int = field(default=Factory(lambda self: size(self.code), takes_self=True))
-    depth: int = field(default=Factory(lambda self: _depth(self), takes_self=True))
+    size: int
+    depth: int
+    id_characters: int
+
+
+def measured(code: Iterable[Cell | Hole], sites: Iterable[Site], place_count: int) -> Template:
+    code, sites = tuple(code), tuple(sites)
+    depths, lengths = {OWNER: 0}, {OWNER: 0}
+    for site in sites:
+        depths[site.number] = depths[site.parent] + 1
+        lengths[site.number] = lengths[site.parent] + len(site.name) + len("__")
+    depth, characters = max(depths.values()), sum(lengths.values())
+    for hole in (item for item in code if isinstance(item, Hole)):
+        inner = hole.template
+        depth = max(depth, depths[hole.owner] + inner.depth)
+        characters += lengths[hole.owner] * inner.place_count + inner.id_characters
+    return Template(code, sites, place_count, size(code), depth, characters)
 
 
 def size(code: Iterable[Cell | Hole]) -> int:
@@ -78,6 +93,11 @@ def check_size(root: Template, span: Span, limits: Limits, room: int, report: Re
         )
     elif root.depth > limits.inlining_depth:
         message = f"subgraphs nest {root.depth:,} deep, and the limit is {limits.inlining_depth:,}"
+        report.error("limit_exceeded", message, span)
+    elif root.id_characters > limits.flat_id_characters:
+        message = (
+            f"the flat ids add up to over the limit of {limits.flat_id_characters:,} characters"
+        )
         report.error("limit_exceeded", message, span)
 
 
@@ -103,11 +123,3 @@ def inline(root: Template, schemas: tuple[Schema, ...], span: Span) -> tuple[Pro
                 address += 1
     program = Program(tuple(code), tuple(place_at), tuple(places), schemas)
     return program, ProgramMap(tuple(spans), tuple(names), tuple(extents))
-
-
-def _depth(template: Template) -> int:
-    depths = {OWNER: 0}
-    for site in template.sites:
-        depths[site.number] = depths[site.parent] + 1
-    holes = (item for item in template.code if isinstance(item, Hole))
-    return max([*depths.values(), *(depths[hole.owner] + hole.template.depth for hole in holes)])

@@ -8,7 +8,11 @@ from .shapes import Anything, Choice, Either, Later, Leaf, ListOf, MapOf, Record
 Json = dict[str, Any]
 
 _LEAF_TYPES = {"text": ["string", "number", "boolean"]}
-_YES_OR_NO = [spelling(word) for word in ("yes", "no", "on", "off") for spelling in (str.lower, str.title, str.upper)]
+_YES_OR_NO = [
+    spelling(word)
+    for word in ("yes", "no", "on", "off")
+    for spelling in (str.lower, str.title, str.upper)
+]
 
 
 def json_schema(root: Record, title: str) -> Json:
@@ -39,7 +43,10 @@ class _Builder:
             case ListOf():
                 return {"type": ["array", "null"], "items": self.schema(shape.item)}
             case MapOf():
-                return {"type": ["object", "null"], "additionalProperties": self.schema(shape.value)}
+                return {
+                    "type": ["object", "null"],
+                    "additionalProperties": self.schema(shape.value),
+                }
             case Record():
                 return self.reference(shape)
             case Variants():

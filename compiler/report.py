@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 from ..ir.diagnostics import Diagnostic, Note
 from ..ir.source import Span
+from ..ir.text import did_you_mean
+
+_MOST_GUESSES = 50
 
 
 class Report(list[Diagnostic]):
@@ -28,6 +31,10 @@ class Report(list[Diagnostic]):
         help: str | None = None,
     ) -> None:
         self.append(Diagnostic(code, message, span, "warning", tuple(notes), help))
+
+    def guess(self, name: str, known: Iterable[str]) -> str | None:
+        """Return a "did you mean". Guessing is slow, so it stops once there are many faults."""
+        return did_you_mean(name, known) if len(self) < _MOST_GUESSES else None
 
     @property
     def failed(self) -> bool:

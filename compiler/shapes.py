@@ -7,7 +7,7 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from ..ir.text import did_you_mean, listed
+from ..ir.text import listed
 from .reading.data import boolean
 from .reading.tree import TWIN, Map, Scalar, Seq, Tree, describe, duplicate_key
 from .report import Report
@@ -115,7 +115,7 @@ def conform(tree: Tree, shape: Shape, report: Report, what: str) -> Tree | None:
         case Choice():
             if isinstance(tree, Scalar) and tree.text in shape.options:
                 return tree
-            help = did_you_mean(tree.text, shape.options) if isinstance(tree, Scalar) else None
+            help = report.guess(tree.text, shape.options) if isinstance(tree, Scalar) else None
         case Either():
             chosen = {Scalar: shape.scalar, Seq: shape.list, Map: shape.map}[type(tree)]
             if chosen:
@@ -188,7 +188,7 @@ def _mapping(tree: Map, shape: Record | MapOf | Variants, report: Report) -> Map
             if value is not None:
                 keys[name], values[name] = _as_text(key), value
         elif isinstance(shape, Record):
-            help = did_you_mean(name, shape.keys) or f"its keys are {listed(shape.keys)}"
+            help = report.guess(name, shape.keys) or f"its keys are {listed(shape.keys)}"
             message = f"`{name}` is not a key of {shape.noun}"
             report.error("fixture_directive_unknown", message, key.span, help=help)
             excused.append(help)
@@ -216,7 +216,7 @@ def _variant(tree: Map, shape: Variants, report: Report) -> Record | MapOf | Non
         return shape.untagged
     tag = tree.text(shape.tag)
     if tag not in shape.records:
-        help = did_you_mean(tag, shape.records) or f"it is one of {listed(shape.records)}"
+        help = report.guess(tag, shape.records) or f"it is one of {listed(shape.records)}"
         value = tree.values[shape.tag]
         shown = f"`{tag}`" if tag else describe(value)
         message = f"{shown} is not a known `{shape.tag}` here"

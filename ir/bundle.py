@@ -7,7 +7,6 @@ from hashlib import sha256
 from typing import Any
 
 from attrs import evolve, field, frozen
-from cattrs.errors import ForbiddenExtraKeysError
 
 from .case import Case
 from .codec import decode_case, decode_source_map, encode_case, encode_source_map
@@ -164,14 +163,9 @@ def _decoding(name: str) -> Iterator[None]:
     except (KeyError, IndexError) as error:
         message = f"{name} is malformed: it has no entry {error}"
         raise BundleError("bundle_invalid", message) from error
-    except (
-        TypeError,
-        ValueError,
-        AttributeError,
-        RecursionError,
-        ForbiddenExtraKeysError,
-    ) as error:
-        raise BundleError("bundle_invalid", f"{name} is malformed: {error}") from error
+    except Exception as error:  # What cattrs raises for data of the wrong shape varies by version.
+        reason = str(error)[:200] or type(error).__name__
+        raise BundleError("bundle_invalid", f"{name} is malformed: {reason}") from error
 
 
 def _verified(bundle: Bundle, name: str, limits: Limits = DEFAULT_LIMITS) -> Bundle:

@@ -6,17 +6,22 @@ from attrs import frozen
 VALUE_DEPTH = 200
 EXPRESSION_DEPTH = 100
 
+GRAPH_EXPANSION = 2_000_000
+"""Some parts of a graph cost something for every node. This bounds parts times nodes."""
+
 
 @frozen(kw_only=True)
 class Limits:
     """The adjustable limits. docs/limits.md explains each."""
 
-    source_bytes: int = 64 * 2**20
-    bundle_bytes: int = 256 * 2**20
+    source_bytes: int = 32 * 2**20
+    source_items: int = 2_000_000
+    bundle_bytes: int = 128 * 2**20
     document_depth: int = 2_000
     alias_expansion: int = 1_000_000
     instructions: int = 2_000_000
     inlining_depth: int = 5_000
+    flat_id_characters: int = 200_000_000
     integer_bits: int = 65_536
     value_size: int = 10_000_000
     fan_out_count: int = 1_000_000

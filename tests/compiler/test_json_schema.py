@@ -22,7 +22,10 @@ def test_it_accepts_what_the_compiler_accepts(validator):
 
 
 def test_it_accepts_the_corpus(validator):
-    paths = [*corpus("openarmature").glob("[ghors]*/*.yaml"), *corpus("openarmature").glob("pi*/*.yaml")]
+    paths = [
+        *corpus("openarmature").glob("[ghors]*/*.yaml"),
+        *corpus("openarmature").glob("pi*/*.yaml"),
+    ]
     assert len(paths) > 300
     for path in paths:
         validator.validate(yaml.load(path.read_bytes(), yaml.CSafeLoader))

@@ -145,7 +145,12 @@ def test_anchors_aliases_and_merge_keys():
 
 def test_carets_line_up_under_any_script_and_controls_are_escaped():
     source = graph({"名前e\u0301": {"update": {"\x1b[2J": 1}}}, {"log": appended()})
-    [error] = diagnose(json.dumps(source["nodes"], ensure_ascii=False).join(['{"state": {"fields": {}}, "entry": "名前e\u0301",\n\t"nodes": ', "}"]), "f.json")[1:]
+    [error] = diagnose(
+        json.dumps(source["nodes"], ensure_ascii=False).join(
+            ['{"state": {"fields": {}}, "entry": "名前e\u0301",\n\t"nodes": ', "}"]
+        ),
+        "f.json",
+    )[1:]
     *_, line, carets, _ = error.render().split("\n")
     assert carets.index("^") == line.index('"\\u001b') + 2 - 1  # Two wide letters, and an accent.
     assert "`\\x1b[2J`" in error.render()

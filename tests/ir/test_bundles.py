@@ -144,7 +144,9 @@ def test_a_resealed_mutant_is_refused_or_runs_without_a_crash(seed):
         holder[key] = rng.choice([nearby, nearby, -1, 2**70, None, "n", [], {}, True, 0.5, b""])
         try:
             bundle = from_bytes(seal(BUNDLE_MAGIC, contents))
-            fixir.link(bundle, HANDLERS).run(max_steps=200, observers=[lambda event: event.namespace])
+            fixir.link(bundle, HANDLERS).run(
+                max_steps=200, observers=[lambda event: event.namespace]
+            )
         except fixir.FixirError as error:
             assert error.render()
             refused += isinstance(error, fixir.BundleError)

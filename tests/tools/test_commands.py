@@ -27,7 +27,10 @@ def on_a_terminal(*arguments, **env):
     """Return what the command writes to standard error when that is a terminal."""
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "fixir", *arguments]
-    environment = {k: v for k, v in os.environ.items() if k != "NO_COLOR"} | {"TERM": "xterm", **env}
+    environment = {k: v for k, v in os.environ.items() if k != "NO_COLOR"} | {
+        "TERM": "xterm",
+        **env,
+    }
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, env=environment, timeout=60)
     os.write(theirs, b"\n")
     shown = os.read(ours, 65536).decode()
@@ -49,8 +52,16 @@ def test_check_reports_as_text_and_as_json(folder):
     assert text.stderr.endswith("checked 3 files: 1 error, 1 warning\n")
     [row] = json.loads(cli("check", "bad.json", "--format", "json").stdout)["diagnostics"]
     assert (row["code"], row["severity"], row["file"]) == ("undeclared_field", "error", "bad.json")
-    assert (folder / "bad.json").read_text().split("\n")[row["line"] - 1][row["column"] :].startswith("nn")
-    assert [cli("check", "doubtful.json", *flag).returncode for flag in ([], ["--strict"])] == [0, 1]
+    assert (
+        (folder / "bad.json")
+        .read_text()
+        .split("\n")[row["line"] - 1][row["column"] :]
+        .startswith("nn")
+    )
+    assert [cli("check", "doubtful.json", *flag).returncode for flag in ([], ["--strict"])] == [
+        0,
+        1,
+    ]
 
 
 def test_files_with_no_graph_are_counted_in_a_folder_and_named_alone(folder):
@@ -58,7 +69,11 @@ def test_files_with_no_graph_are_counted_in_a_folder_and_named_alone(folder):
     write(folder / "suite" / "calls.yaml", "calls: []")
     write(folder / "suite" / "stray.yaml", "colour: red")
     assert "2 files (2 with no graph): 0 errors" in cli("check", "suite", "--strict").stderr
-    for command, name, status in [("check", "calls", 0), ("check", "stray", 1), ("run", "calls", 1)]:
+    for command, name, status in [
+        ("check", "calls", 0),
+        ("check", "stray", 1),
+        ("run", "calls", 1),
+    ]:
         done = cli(command, f"suite/{name}.yaml")
         assert (done.returncode, "holds no graph" in done.stderr) == (status, True)
 
@@ -98,7 +113,10 @@ def test_run_takes_sources_and_input_in_every_way(folder):
 
 def test_handlers_come_from_a_file_or_a_module_and_their_prints_stay_out_of_the_result(folder):
     write(folder / "flow.json", graph({"a": {"handler": "work"}}))
-    write(folder / "plain.py", "print('loading')\ndef work(state):\n    print('hi')\n    return {'n': 1}")
+    write(
+        folder / "plain.py",
+        "print('loading')\ndef work(state):\n    print('hi')\n    return {'n': 1}",
+    )
     write(folder / "mapped.py", "HANDLERS = {'*': lambda state: {'n': 2}}\ndef work(state): 1 / 0")
     write(folder / "broken.py", "\nimport no_such_module")
     assert json.loads(cli("run", "flow.json", "--handlers", "plain.py").stdout) == {"n": 1}
@@ -120,7 +138,11 @@ def test_output_is_exact_and_safe_on_a_terminal(folder):
 def test_locate_and_explain(folder):
     cli("compile", "good.json", "-o", "good.fxb")
     trace, outer, inner = cli("locate", "good.fxb", "a__b").stdout.splitlines()
-    assert (trace, outer.split(), inner.split()) == ("a > b", ["a", "good.json:12:3"], ["b", "good.json:34:5"])
+    assert (trace, outer.split(), inner.split()) == (
+        "a > b",
+        ["a", "good.json:12:3"],
+        ["b", "good.json:34:5"],
+    )
     assert "did you mean `a__b`?" in cli("locate", "good.fxb", "a_b").stderr
     write(folder / "cases.json", {"subgraphs": GOOD["subgraphs"], "cases": [GOOD | {"name": "x"}]})
     told = cli("explain", "cases.json", "--case", "x").stdout
@@ -130,7 +152,10 @@ def test_locate_and_explain(folder):
 
 def test_colour_is_for_terminals_and_honours_no_color(folder):
     assert "\x1b[1;31merror" in on_a_terminal("check", "bad.json")
-    assert "\x1b" not in on_a_terminal("check", "bad.json", NO_COLOR="1") + cli("check", "bad.json").stderr
+    assert (
+        "\x1b"
+        not in on_a_terminal("check", "bad.json", NO_COLOR="1") + cli("check", "bad.json").stderr
+    )
 
 
 def test_a_long_run_shows_progress_on_a_terminal_only(folder):

@@ -49,6 +49,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except FixirError as error:
         show(error)
         return FAILURE
+    except MemoryError:
+        show(FixirError("limit_exceeded", "there is not enough memory"))
+        return FAILURE
     except KeyboardInterrupt:
         say("interrupted")
         return INTERRUPTED
