@@ -1,0 +1,78 @@
+"""One record of the IR as the text of a statement, by its `Notation`."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, get_args
+
+from attrs import has
+
+from .expressions import Expr
+from .formulas import formula, type_string
+from .instructions import Offset
+from .literals import dotted, literal
+from .notation import entry_hints, notation, without_null
+from .types import Type
+
+LabelOf = Callable[[int], str]
+"""Names the target of a jump, given its offset."""
+
+
+def statements(record: Any, label_of: LabelOf = str) -> list[str]:
+    """Return the statement of `record`, and then those of its rows."""
+    rows = notation(type(record)).rows
+    own = _statement(record, label_of, rows)
+    return [own, *(_statement(row, label_of) for name in rows for row in getattr(record, name))]
+
+
+def keywords(record: Any, omitted: Iterable[str], label_of: LabelOf = str) -> list[str]:
+    """Return `name=value` for each field that is neither `omitted` nor at its default."""
+    return [f"{name}={text}" for name, text in _stated(record, {*omitted}, label_of).items()]
+
+
+def _statement(record: Any, label_of: LabelOf, omitted: Iterable[str] = ()) -> str:
+    form = notation(type(record))
+    stated = _stated(record, {*omitted}, label_of)
+    arrow = ["->", stated.pop(form.arrow)] if form.arrow else []
+    positional = [stated.pop(name) for name in form.positional]
+    return " ".join([form.mnemonic, *positional, *map("=".join, stated.items()), *arrow])
+
+
+def _stated(record: Any, omitted: set[str], label_of: LabelOf) -> dict[str, str]:
+    form, stated = notation(type(record)), {}
+    for name, hint in form.hints.items():
+        value = getattr(record, name)
+        if name not in omitted and (name not in form.defaults or value != form.defaults[name]):
+            stated[name] = _term(value, hint, label_of)
+    return stated
+
+
+def _term(value: Any, hint: Any, label_of: LabelOf) -> str:
+    hint = without_null(hint)
+    if hint is Any or value is None:
+        return literal(value)
+    if hint is Offset:
+        return label_of(value)
+    if isinstance(value, str):
+        return dotted(value)
+    if isinstance(value, Expr) and (text := formula(value)):
+        return f"({text})"
+    if isinstance(value, Type) and (text := type_string(value)):
+        return text
+    if has(type(value)):
+        stated = _stated(value, set(), label_of)
+        first = next(iter(notation(type(value)).hints))
+        if (
+            list(stated) == [first]
+            and isinstance(getattr(value, first), str)
+            and hint not in (Expr, Type)
+        ):
+            return stated[first]
+        return f"{{{', '.join(map(': '.join, stated.items()))}}}"
+    if hints := entry_hints(hint):
+        entries = [
+            f"{_term(key, hints[0], label_of)}: {_term(item, hints[1], label_of)}"
+            for key, item in (value.items() if isinstance(value, dict) else value)
+        ]
+        return f"{{{', '.join(entries)}}}"
+    if isinstance(value, tuple):
+        return f"[{', '.join([_term(item, get_args(hint)[0], label_of) for item in value])}]"
+    return literal(value)

@@ -1,0 +1,1 @@
+"""A program in other notations: pictures, JSON and ECMA-426 source maps."""
