@@ -1,0 +1,277 @@
+"""The tree of spans of one run. `otel` is the way in, since OpenTelemetry may be missing."""
+
+import json
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, cast
+
+from attrs import Factory, define
+from opentelemetry import context, trace
+
+from .. import __version__
+from ..ir.program import ROOT
+from ..ir.text import brief
+from .causes import message_of
+from .errors import RunError
+from .events import Event, IsolationEvent
+from .frames import Frame
+from .groups import Group, Instances
+from .run import Run
+from .suspension import Descriptor, Suspend
+from .values import State
+from .watch import Watcher
+
+SPEC_REVISION = "fa207cb"
+
+Attributes = dict[str, Any]
+Ending = BaseException | None
+"""What cut a span's work short: an error, a suspension or a cancellation."""
+
+_IDENTITY = context.create_key("fixir.identity")
+
+
+def current_identity() -> Attributes:
+    """Return the attributes that name the traced run which the caller is part of, if any."""
+    return cast(Attributes, context.get_value(_IDENTITY) or {})
+
+
+def is_attribute(value: object) -> bool:
+    kinds = set(map(type, value)) if isinstance(value, list | tuple) else {type(value)}
+    return len(kinds) <= 1 and kinds <= {str, bool, int, float}
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Turn a fault of telemetry, such as a broken span processor, into a warning."""
+    try:
+        yield
+    except Exception as error:
+        message = f"telemetry raised {type(error).__name__}: {message_of(error)}"
+        with suppress(RuntimeWarning):  # Even where warnings are errors, the run goes on.
+            warnings.warn(message, RuntimeWarning, stacklevel=1)
+
+
+@define(eq=False)
+class _Open:
+    """A span that has yet to end.
+
+    `frame` is the one that it stands in. `inner` are the open spans directly below it, and
+    `ending` is how it will end if nothing recovers.
+    """
+
+    span: trace.Span
+    scope: context.Context
+    frame: Frame
+    outer: "_Open | None"
+    inner: dict["_Open", None] = Factory(dict)
+    ending: Ending = None
+    holds: Frame | None = None
+
+
+class Tracing(Watcher):
+    """A frame has the span that holds it and, at most, the span of its current node.
+
+    The interpreter unwinds subgraphs and cancels members without a word, so a span that ends
+    takes those still open below it along.
+    """
+
+    def __init__(self, tracer: trace.Tracer, run: Run, metadata: Attributes) -> None:
+        self._tracer, self._run = tracer, run
+        self._identity = {"openarmature.correlation_id": run.correlation_id} | metadata
+        if run.session_id is not None:
+            self._identity["openarmature.session_id"] = run.session_id
+        self._scope = context.set_value(_IDENTITY, self._identity)
+        self._token = context.attach(self._scope)
+        self._holders: dict[Frame, _Open] = {}
+        self._nodes: dict[Frame, _Open] = {}
+
+    def enter(self, frame: Frame, state: State) -> None:
+        place = self._run.program.places[frame.place]
+        if frame.parent is None:
+            holder = self._open("openarmature.invocation", frame, None, self._invocation())
+        elif place.kind == "call":  # Its attempts stand for the branch.
+            return
+        elif place.kind == "subgraph":
+            holder = self._open_node(frame.parent, frame.place, {})
+        else:
+            attributes = self._describe(frame, frame.place)
+            holder = self._open(place.name, frame, self._nodes[frame.parent], attributes)
+        self._holders[frame], holder.holds = holder, frame
+
+    def attempt(self, frame: Frame, state: State) -> None:
+        counts = {"step": frame.step, "attempt_index": frame.attempt}
+        self._open_node(frame, frame.node, _prefixed("openarmature.node", counts))
+
+    def commit(self, frame: Frame, state: State) -> None:
+        self._end_node(frame, None)
+
+    def fail(self, frame: Frame, error: RunError, final: bool) -> None:
+        if final:
+            self._end_node(frame, error)
+        if waiting := self._nodes.get(frame) or self._holders.get(frame):
+            waiting.ending = error
+
+    def suspend(self, frame: Frame, suspension: Suspend) -> None:
+        if frame in self._nodes:
+            self._nodes[frame].span.set_attributes(_awaited(suspension.descriptor))
+        self._end_node(frame, suspension)
+
+    def isolate(self, frame: Frame, event: IsolationEvent) -> None:
+        if isolated := self._nodes.get(frame) or self._holders.get(frame):
+            caught = event.caught_exception
+            attributes = {"name": event.event_name, "message": caught.message}
+            attributes |= {"category": caught.category} if caught.category else {}
+            isolated.span.add_event("fixir.isolated", _prefixed("fixir.isolated", attributes))
+
+    def fork(self, group: Group) -> None:
+        attributes: Attributes = {"error_policy": "collect" if group.collects else "fail_fast"}
+        if isinstance(group, Instances):
+            bound = group.width if group.op.concurrency else 0
+            attributes |= {"item_count": len(group.outcomes), "concurrency": bound}
+        else:
+            attributes["branch_count"] = group.width
+        kind = "fan_out" if isinstance(group, Instances) else "parallel_branches"
+        self._nodes[group.frame].span.set_attributes(_prefixed(f"openarmature.{kind}", attributes))
+
+    def settle(self, group: Group, index: int, frame: Frame) -> None:
+        if member := self._holders.get(frame) or self._nodes.get(frame):
+            self._end(member, None if isinstance(group.outcomes[index], dict) else _fate(member))
+
+    def finish(self, outcome: State | BaseException) -> None:
+        if root := next(iter(self._holders.values()), None):
+            self._end(root, outcome if isinstance(outcome, BaseException) else None)
+        if not isinstance(outcome, GeneratorExit):  # The collector calls from any context.
+            context.detach(self._token)
+
+    def _open_node(self, frame: Frame, place: int, attributes: Attributes) -> _Open:
+        if previous := self._nodes.get(frame):  # Middleware has called `next` again.
+            self._end(previous, _fate(previous))
+        outer = self._holders.get(frame) or self._nodes[frame.parent or frame]
+        name = self._run.program.places[place].name
+        self._nodes[frame] = self._open(
+            name, frame, outer, self._describe(frame, place) | attributes
+        )
+        return self._nodes[frame]
+
+    def _open(self, name: str, frame: Frame, outer: _Open | None, attributes: Attributes) -> _Open:
+        scope, span = outer.scope if outer else self._scope, cast(trace.Span, trace.INVALID_SPAN)
+        with contained():
+            span = self._tracer.start_span(name, scope, attributes=self._identity | attributes)
+            scope = trace.set_span_in_context(span, scope)
+        opened = _Open(span, scope, frame, outer)
+        if outer:
+            outer.inner[opened], outer.ending = None, None
+        context.attach(scope)  # `finish` undoes them all with the run's first token.
+        return opened
+
+    def _end_node(self, frame: Frame, ending: Ending) -> None:
+        if frame in self._nodes:
+            self._end(self._nodes[frame], ending)
+
+    def _end(self, top: _Open, ending: Ending) -> None:
+        subtree = [top]
+        for opened in subtree:
+            subtree += opened.inner
+        for opened in reversed(subtree[1:]):
+            own_strand = opened.frame.strand is top.frame.strand
+            self._close(opened, opened.ending or (ending if own_strand else None) or _Cancelled())
+        self._close(top, ending)
+        if top.outer and not isinstance(ending, GeneratorExit):
+            context.attach(top.outer.scope)
+
+    def _close(self, opened: _Open, ending: Ending) -> None:
+        if self._nodes.get(opened.frame) is opened:
+            del self._nodes[opened.frame]
+        if opened.holds:
+            del self._holders[opened.holds]
+        if opened.outer:
+            del opened.outer.inner[opened]
+            if opened.outer.holds:  # A fork learns its own ending, whatever its members do.
+                opened.outer.ending = ending
+        with contained():
+            try:
+                _set_status(opened.span, ending)
+            finally:
+                opened.span.end()
+
+    def _invocation(self) -> Attributes:
+        program = self._run.program
+        return {
+            "openarmature.invocation_id": self._run.run_id,
+            "openarmature.graph.entry_node": "".join(program.path(program.place_at[0])[:1]),
+            "openarmature.graph.spec_version": SPEC_REVISION,
+            "openarmature.implementation.name": "fixir",
+            "openarmature.implementation.version": __version__,
+        }
+
+    def _describe(self, frame: Frame, place: int) -> Attributes:
+        """Return what the span of a node, a subgraph, an instance or a branch says of itself."""
+        places, event = self._run.program.places, Event(self._run, frame, place, 0, {})
+        location, member = event.location, frame.place == place != ROOT
+        is_instance = member and frame.index is not None
+        fork = places[places[place].parent].name if member and not is_instance else None
+        attributes = {
+            "openarmature.node.name": event.node_name,
+            "openarmature.node.namespace": event.namespace,
+            "openarmature.node.fan_out_index": event.fan_out_index,
+            "openarmature.node.branch_name": event.branch_name,
+            "openarmature.subgraph.name": places[place].subgraph or None,
+            "openarmature.fan_out.parent_node_name": event.node_name if is_instance else None,
+            "openarmature.parallel_branches.parent_node_name": fork,
+            "fixir.node.id": event.node_id,
+            "fixir.node.trace": event.trace,
+            "code.file.path": location and location.file,
+            "code.line.number": location and location.line,
+            "code.column.number": location and location.column,
+        }
+        return {key: value for key, value in attributes.items() if value is not None}
+
+
+class _Cancelled(BaseException):
+    """The ending of a member that was stopped because another one failed or suspended."""
+
+
+def _fate(opened: _Open) -> Ending:
+    """Return the ending that waits at the bottom of a chain of subgraphs."""
+    while opened.ending is None and opened.inner:
+        opened = next(iter(opened.inner))
+    return opened.ending
+
+
+def _set_status(span: trace.Span, ending: Ending) -> None:
+    if ending is None or isinstance(ending, Suspend):
+        span.set_status(trace.StatusCode.OK)
+        if ending is not None:
+            span.set_attribute("openarmature.outcome", "suspended")
+    elif isinstance(ending, Exception):
+        category = getattr(ending, "code", type(ending).__name__)
+        span.set_status(trace.StatusCode.ERROR, category)
+        span.set_attribute("openarmature.error.category", category)
+        span.add_event("exception", _prefixed("exception", _exception(ending)))
+    else:
+        span.set_attribute("fixir.cancelled", True)
+
+
+def _exception(error: Exception) -> Attributes:
+    """Describe what the handler raised, or else the engine's own error."""
+    original = (error.original if isinstance(error, RunError) else None) or error
+    attributes = {"type": type(original).__qualname__, "message": message_of(original)}
+    stack = error.python_traceback if isinstance(error, RunError) else ""
+    return attributes | ({"stacktrace": stack} if stack else {})
+
+
+def _awaited(descriptor: Descriptor) -> Attributes:
+    metadata = descriptor.metadata
+    if not isinstance(metadata, Mapping):
+        metadata = {"value": metadata}
+    fields = {
+        f"metadata.{key}": value if is_attribute(value) else json.dumps(value, default=brief)
+        for key, value in metadata.items()
+        if value is not None
+    }
+    return _prefixed("openarmature.suspension", {"signal_id": descriptor.signal_id} | fields)
+
+
+def _prefixed(prefix: str, attributes: Mapping[str, Any]) -> Attributes:
+    return {f"{prefix}.{key}": value for key, value in attributes.items()}
