@@ -96,7 +96,7 @@ def check_size(root: Template, span: Span, limits: Limits, room: int, report: Re
         report.error("limit_exceeded", message, span)
     elif root.id_characters > limits.flat_id_characters:
         message = (
-            f"the flat ids add up to over the limit of {limits.flat_id_characters:,} characters"
+            f"the flat ids add up to over {limits.flat_id_characters:,} characters"
         )
         report.error("limit_exceeded", message, span)
 

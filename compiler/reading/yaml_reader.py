@@ -174,6 +174,8 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> Refusal:
     if "\t" in line and not line.strip():
         message = "invalid YAML: this line is indented with a tab"
         return Refusal("fixture_schema_invalid", message, span, "indent with spaces")
+    if "nesting depth" in (error.problem or ""):
+        return Refusal("limit_exceeded", "the document is nested deeper than libyaml's limit", span)
     context = error.context or ""
     if context and error.context_mark:
         context += f" that starts on line {error.context_mark.line + 1}"

@@ -69,7 +69,6 @@ BROKEN = [
     ("f.yaml", b"entry: {{ name }}", "key must be a scalar", 1, 9),
     ("f.yaml", b"- a\n", "must be a mapping", 1, 1),
     ("f.yaml", b"entry: " + b"9" * 5000, "digits", 1, 8),
-    ("f.yaml", b"entry: " + b"[" * 100_000, "nested deeper", 1, 2007),
     ("f.yaml", LAUGHS.encode(), "aliases expand", 18, 18),
     ("f.json", b"[" * 100_000, "nested deeper", 1, 2001),
     ("f.json", b'{"entry": "a",\n}', "trailing comma", 1, 14),
@@ -88,6 +87,42 @@ def test_a_broken_file_is_refused_with_the_cause_and_the_place(name, raw, words,
     [error] = compile_bytes(name, raw).diagnostics
     assert words in error.message
     assert (error.severity, error.line, error.column) == ("error", line, column)
+
+
+SMALL = graph({"a": {"subgraph": "s"}}, subgraphs={"s": graph({"b": {"noop": True}})})
+
+
+@pytest.mark.parametrize(
+    "limit",
+    ["source_items", "document_depth", "instructions", "inlining_depth", "flat_id_characters"],
+)
+def test_a_limit_can_be_adjusted(limit):
+    assert diagnose(SMALL) == ()
+    [error] = diagnose(SMALL, limits=fixir.Limits(**{limit: 1}))
+    assert error.code == "limit_exceeded"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "entry: " + "[" * 100_000,
+        "entry:\n" + "- " * 100_000,
+        "entry: [" + "1," * 3_000_000 + "]",
+        json.dumps(graph({"a": {"set": {"n": "(" * 500 + "-" * 500 + "1" + ")" * 500}}})),
+        json.dumps(graph({"a": {"set": {"n": "1" + " + 1" * 500}}})),
+        json.dumps(graph({"a": {"handler": "h", "with": json.loads("[" * 300 + "]" * 300)}})),
+        json.dumps(SMALL | {"description": "x" * 100_000, "cases": [{}] * 1_000}),
+        json.dumps(
+            graph(
+                {f"n{i}": {"noop": True} for i in range(1_500)},
+                middleware={"per_graph": [{"type": "timing"}] * 1_500},
+            )
+        ),
+    ],
+    ids=["flow", "block", "items", "signs", "sum", "value", "cases", "middleware"],
+)
+def test_input_past_a_limit_is_refused(text):
+    assert [error.code for error in diagnose(text)] == ["limit_exceeded"]
 
 
 def test_names_stay_text_and_the_declared_type_settles_yes_and_no():
