@@ -177,8 +177,12 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> Refusal:
     if "nesting depth" in (error.problem or ""):
         return Refusal("limit_exceeded", "the document is nested deeper than libyaml's limit", span)
     context = error.context or ""
+    help = None
+    if "\u00a0" in text[max(0, at - 200) : at + 200]:
+        help = "there is a no-break space near here, which YAML does not count as a space"
+    elif text.startswith("```", at):
+        help = "remove the Markdown fence"
     if context and error.context_mark:
         context += f" that starts on line {error.context_mark.line + 1}"
-    return Refusal(
-        "fixture_schema_invalid", f"invalid YAML: {error.problem} {context}".strip(), span
-    )
+    message = f"invalid YAML: {error.problem} {context}".strip()
+    return Refusal("fixture_schema_invalid", message, span, help)
