@@ -3,6 +3,9 @@
 The machine has a program counter, a stack of frames that each hold a state, and one pending
 update. A node is some instructions that add to the pending update, and then a `Commit`.
 
+A canvas node is a guard (`Take`, `Loop` or `Repeat`), perhaps a `Call`, and a `Send`. Its values
+travel on wires to the inboxes of other nodes, and its outputs are the pending update.
+
 Jumps are relative, so an instruction means the same wherever it stands, and all the inlined
 copies of a subgraph share their instructions.
 """
@@ -21,6 +24,8 @@ Copies = tuple[tuple[str, str], ...]
 """Pairs of a destination field and the field that it is copied from."""
 
 ErrorPolicy = Literal["fail_fast", "collect"]
+
+VariableReducer = Literal["lastWrite", "accumulator", "counter"]
 
 
 @frozen
@@ -154,9 +159,110 @@ class Halt:
     """End the run, whose result is the state."""
 
 
+@frozen
+class Wire:
+    """From an `output` to an `input` of the node at place `target`. Place 0 is the run's result."""
+
+    output: str
+    target: int
+    input: str
+
+
+@frozen
+class Variable:
+    """One state of a container. It goes back to `initial` on each of the signals `reset_on`."""
+
+    name: str
+    reducer: VariableReducer = "lastWrite"
+    initial: Any = None
+    max_size: int | None = None
+    reset_on: tuple[str, ...] = ()
+
+    @property
+    def misconfiguration(self) -> str | None:
+        if self.reducer == "accumulator" and type(self.initial) is not list:
+            return f"the accumulator `{self.name}` must start as a list"
+        if self.reducer == "counter" and type(self.initial) not in (int, float):
+            return f"the counter `{self.name}` must start as a number"
+        if self.max_size is not None and self.max_size < 1:
+            return f"the `max_size` of `{self.name}` must be at least 1"
+        return None
+
+
+@frozen
+class Container:
+    """State that granted nodes share. `id` is flat, and `name` is the id in its own graph."""
+
+    id: str
+    name: str
+    variables: tuple[Variable, ...] = ()
+
+
+@frozen
+class Start:
+    """Begin a canvas program: make its containers, and deliver the run's input along `wires`."""
+
+    wires: tuple[Wire, ...] = ()
+    containers: tuple[Container, ...] = ()
+
+
+@frozen
+class Take:
+    """Fire a node, whose inbox becomes its inputs; or go to `skip` if it is not ready.
+
+    It is ready when the inbox has every `required` port and is not empty. An `entry` has no wire,
+    so it needs only that nothing is required. Linking may add to `required` and to `lists`, the
+    ports that collect. A `latch` keeps its inbox, and does not fire for null. `grants` index the
+    containers. With no `Call` after it, a node's outputs are its inputs.
+    """
+
+    skip: Offset
+    required: tuple[str, ...] = ()
+    lists: tuple[str, ...] = ()
+    grants: tuple[int, ...] = ()
+    entry: bool = False
+    latch: bool = False
+
+
+@frozen
+class Send:
+    """End a canvas node: deliver its outputs along `wires`, in order, and go to `then`."""
+
+    wires: tuple[Wire, ...] = ()
+    then: Offset = Offset(1)
+
+
+@frozen
+class Loop:
+    """Fire an iterIn, or go to its `Repeat` at `end` if no slot is filled.
+
+    Its outputs are `step` and the slots that are not null. Only `persistent` slots stay filled.
+    """
+
+    end: Offset
+    persistent: tuple[str, ...] = ()
+
+
+@frozen
+class Repeat:
+    """Fire an iterOut, and go on to the `Send` that leads back to its `Loop`.
+
+    On `stop`, or after `budget` iterations, go to the `Send` at `done` with `final_` outputs. If
+    it is not ready, go to `skip`; but the `root` loop is then done, with the last `ports` carried.
+    """
+
+    done: Offset
+    skip: Offset
+    budget: int
+    ports: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+    lists: tuple[str, ...] = ()
+    root: bool = False
+
+
 Instruction = (
     Call | Update | Compute | Commit | Trap | Enter | Leave | FanOut | Fork | Wrap | Return | Halt
-)
+) | (Start | Take | Send | Loop | Repeat)
 
 OPERATIONS: tuple[type[Instruction], ...] = get_args(Instruction)
 """An operation's index here is its opcode in a bundle, so new ones go at the end."""
@@ -171,6 +277,14 @@ def successors(op: Instruction) -> tuple[int, ...]:
             return (op.end,)
         case Trap() | Return() | Halt():
             return ()
+        case Take():
+            return (1, op.skip)
+        case Send():
+            return (op.then,)
+        case Loop():
+            return (1, op.end)
+        case Repeat():
+            return (1, op.done, op.skip)
     return (1,)
 
 

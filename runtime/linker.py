@@ -133,6 +133,7 @@ class Linked:
                 return RETURN, None, None
             case ops.Halt():
                 return HALT, None, None
+        raise AssertionError(f"the verifier admits no {op} in a fixture's program")
 
     def _expression(self, expr: Expr) -> Evaluate:
         return link_expression(expr, self.limits)

@@ -1,0 +1,103 @@
+"""A canvas graph as it is written. Each part keeps its `tree`, with the keys that fixir ignores."""
+
+from typing import Any
+
+from attrs import Factory, frozen
+
+from ...ir.diagnostics import Note
+from ...ir.instructions import Variable
+from ...ir.source import Span
+from ..reading.tree import Map, Scalar
+
+
+@frozen
+class Port:
+    name: str
+    wire_type: str = "ANY"
+    required: bool = False
+    persist: bool = False
+    span: Span | None = None
+
+
+@frozen(eq=False, repr=False)
+class Node:
+    """`ports` are those that `config` declares. `budget` and `paired_with` are a loop pivot's."""
+
+    id: Scalar
+    type: str
+    config: dict[str, Any]
+    tree: Map
+    ports: tuple[Port, ...] = ()
+    paired_with: Scalar | None = None
+    budget: int | None = None
+    subgraph: "Graph | None" = None
+
+    @property
+    def type_span(self) -> Span:
+        return self.tree.values.get("type", self.id).span
+
+
+@frozen
+class End:
+    """One end of an edge. A handle that is left out is empty, and has the span of `node`."""
+
+    node: Scalar
+    handle: Scalar
+
+
+@frozen(eq=False, repr=False)
+class Edge:
+    id: Scalar
+    source: End
+    target: End
+    tree: Map
+
+
+@frozen(eq=False, repr=False)
+class Container:
+    id: Scalar
+    variables: tuple[Variable, ...]
+    tree: Map
+
+
+@frozen(eq=False, repr=False)
+class Grant:
+    id: Scalar
+    node: Scalar
+    container: Scalar
+    tree: Map
+
+
+@frozen(eq=False, repr=False)
+class Graph:
+    """The root, or the subgraph of the composite `holder` in the graph `outer`."""
+
+    tree: Map
+    holder: Scalar | None = None
+    outer: "Graph | None" = None
+    nodes: dict[str, Node] = Factory(dict)
+    edges: list[Edge] = Factory(list)
+    containers: dict[str, Container] = Factory(dict)
+    grants: list[Grant] = Factory(list)
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """For a diagnostic in this graph, the way to it."""
+        names, graph = [], self
+        while graph.holder and graph.outer:
+            names.append(graph.holder.text)
+            graph = graph.outer
+        trace = " > ".join(reversed(names))
+        return (Note(f"in the composite `{trace}`", self.holder.span),) if self.holder else ()
+
+
+@frozen
+class Document:
+    """`graphs` has the root first, and every subgraph after the graph that holds it."""
+
+    graphs: tuple[Graph, ...]
+    budget: int
+
+    @property
+    def root(self) -> Graph:
+        return self.graphs[0]

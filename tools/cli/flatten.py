@@ -1,0 +1,36 @@
+"""Print a canvas graph with its composites inlined, and `traces` from each flat id to its trace.
+
+fixir flatten agent.json > flat.json
+"""
+
+import argparse
+
+from ...compiler.canvas.flattening import flatten_bytes
+from ...ir.bundle import from_bytes
+from ...ir.errors import FixirError
+from .files import add_limit_argument, is_bundle, limits_of, read_argument
+from .terminal import FAILURE, SUCCESS, print_json, show
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="a canvas graph or its bundle, or - for standard input"
+    )
+    add_limit_argument(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    limits = limits_of(arguments)
+    name, raw = read_argument(arguments.file, limits)
+    if is_bundle(name, raw):
+        source_map = from_bytes(raw, name, limits).source_map
+        if source_map is None:
+            raise FixirError("no_source", "this bundle is stripped, so it has no graph to flatten")
+        name, raw = source_map.source.path, source_map.source.text.encode(errors="replace")
+    flattening = flatten_bytes(name, raw, limits)
+    for diagnostic in flattening.diagnostics:
+        show(diagnostic)
+    if flattening.graph is None:
+        return FAILURE
+    print_json(flattening.graph)
+    return SUCCESS
