@@ -4,6 +4,7 @@ A class's fields and their types decide all of it, so a new operation needs no c
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -34,8 +35,7 @@ class Notation:
     rows: dict[str, type]
 
 
-@cache
-def notation(record: type) -> Notation:
+def _notation(record: type) -> Notation:
     resolved, hints, defaults = get_type_hints(record), {}, {}
     for field in fields(record):
         hints[field.name] = resolved[field.name]
@@ -52,6 +52,9 @@ def notation(record: type) -> Notation:
         arrow=next((name for name in required if hints[name] is Offset), None),
         rows=rows,
     )
+
+
+notation: Callable[[type], Notation] = cache(_notation)
 
 
 @cache
