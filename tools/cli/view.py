@@ -1,0 +1,56 @@
+"""Draw a graph beside its source and its IR, as one HTML page that needs no network.
+
+fixir view flow.yaml -o flow.html
+fixir view flow.fxb --run --handlers handlers.py -o run.html
+
+With --run, the page also steps through a run. If that fails, the page is
+written all the same, and the exit status is 1.
+"""
+
+import argparse
+import os
+import sys
+from contextlib import redirect_stdout
+
+from ...ir.errors import FixirError
+from ...ir.files import write_atomically
+from ..viewer.page import Page
+from ..viewer.timeline import record
+from .files import add_file_arguments, open_bundle
+from .linking import add_input_argument, add_link_arguments, host_module, json_argument, link_flow
+from .terminal import FAILURE, SUCCESS, say, show
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_file_arguments(parser)
+    parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the page to write")
+    parser.add_argument("--run", action="store_true", help="run it, and add a timeline of the run")
+    add_input_argument(parser)
+    add_link_arguments(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    _check(arguments)
+    bundle = open_bundle(arguments)
+    # It is drawn before it is run, so that a graph too large to draw calls no handler in vain.
+    page = Page.of(bundle.select(arguments.case), os.path.basename(arguments.file))
+    timeline = None
+    if arguments.run:
+        given = json_argument(arguments, "input")
+        flow = link_flow(bundle, host_module(arguments), arguments)
+        with redirect_stdout(sys.stderr):
+            timeline = record(flow, given, arguments.max_steps)
+    if error := timeline and timeline.error:
+        show(error)
+    write_atomically(arguments.output, page.html(timeline).encode())
+    say(f"wrote {arguments.output}")
+    return FAILURE if error else SUCCESS
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    for option in ("input", "handlers", "ports"):
+        if getattr(arguments, option) is not None and not arguments.run:
+            arguments.parser.error(f"--{option} needs --run")
+    sources = (arguments.file, arguments.map, arguments.handlers, arguments.ports)
+    if os.path.realpath(arguments.output) in map(os.path.realpath, filter(None, sources)):
+        raise FixirError("file_unwritable", f"writing {arguments.output} would destroy an input")

@@ -1,0 +1,69 @@
+"""The source and the listing, as rows of HTML that know what they belong to."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from html import escape
+from itertools import chain, islice, pairwise
+
+from ...ir.bundle import Selection
+from ...ir.printer import Line, listing
+from ...ir.source import Source
+from ...ir.text import printable
+from .sugiyama import TooLarge
+
+MOST_CHARACTERS = 40_000_000
+
+_ROWS_IN_A_CHUNK = 100  # The browser lays out only the chunks that are in sight.
+_STRIPPED = """<p class="note">This bundle is stripped.
+<code>fixir view --map FILE</code> shows its source.</p>"""
+
+
+def text(raw: str) -> str:
+    """Return HTML that shows `raw` as it is, whether in an element or in an attribute."""
+    return escape(printable(raw))
+
+
+def source_pane(selection: Selection) -> str:
+    source, spans = selection.source, selection.map
+    if source is None or spans is None:
+        return _STRIPPED
+    cuts = sorted(set(chain(*spans.instructions, *spans.names, *spans.extents)))
+    lines = range(1, len(source.line_starts) + (not source.text.endswith("\n")))
+    return _chunked((_source_row(source, line, cuts) for line in lines), "source")
+
+
+def listing_pane(selection: Selection) -> str:
+    return _chunked(map(_listing_row, listing([selection.case])), "listing")
+
+
+def _source_row(source: Source, line: int, cuts: list[int]) -> str:
+    """A row is cut wherever a span begins or ends, so the page never counts characters itself."""
+    first, last = source.line_span(line)
+    inner = cuts[bisect_right(cuts, first) : bisect_left(cuts, last)]
+    pieces = "".join(
+        f'<span data-at="{start}">{text(source.text[start:end].expandtabs(4))}</span>'
+        for start, end in pairwise([first, *inner, last])
+    )
+    return f'<div class="row" data-number="{line}">{pieces}</div>'
+
+
+def _listing_row(line: Line) -> str:
+    attributes = 'class="row"'
+    if line.address is not None:
+        attributes += f' data-number="{line.address}" data-address="{line.address}"'
+    elif line.place is not None:
+        attributes = 'class="row label"'
+    if line.place is not None:
+        attributes += f' data-place="{line.place}"'
+    return f"<div {attributes}>{text(line.text)}</div>"
+
+
+def _chunked(rows: Iterable[str], what: str) -> str:
+    remaining: Iterator[str] = iter(rows)
+    chunks, length = [], 0
+    while chunk := "".join(islice(remaining, _ROWS_IN_A_CHUNK)):
+        chunks.append(f'<div class="chunk">{chunk}</div>')
+        length += len(chunk)
+        if length > MOST_CHARACTERS:
+            raise TooLarge(f"the {what} would take more than {MOST_CHARACTERS:,} characters")
+    return "\n".join(chunks)
