@@ -1,0 +1,110 @@
+"""Step through a run at a prompt, in terms of its source. The commands are pdb's: try `help`.
+
+fixir debug flow.yaml --handlers handlers.py
+printf 'break flow.yaml:18\\ncontinue\\nwhere\\n' | fixir debug flow.fxb
+"""
+
+import argparse
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from typing import TextIO
+
+from ...ir.text import printable
+from ...runtime.errors import RunError
+from ..debugger.prompt import Console, Prompt
+from ..debugger.record import DEFAULT_HISTORY
+from .files import STANDARD_INPUT, add_file_arguments, open_bundle
+from .linking import (
+    add_input_argument,
+    add_link_arguments,
+    host_module,
+    json_argument,
+    link_flow,
+    positive,
+)
+from .terminal import FAILURE, SUCCESS, SUSPENDED, has_colour, say
+
+_PROMPT = "(fixir) "
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_file_arguments(parser)
+    add_input_argument(parser)
+    add_link_arguments(parser)
+    parser.add_argument(
+        "--history",
+        metavar="N",
+        type=positive,
+        default=DEFAULT_HISTORY,
+        help="how many steps to keep for going back (default: %(default)s)",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.file == STANDARD_INPUT or arguments.input == f"@{STANDARD_INPUT}":
+        arguments.parser.error("standard input is where the commands come from")
+    bundle, given = open_bundle(arguments), json_argument(arguments, "input")
+    flow = link_flow(bundle, host_module(arguments), arguments)
+    out = sys.stdout
+    reader = _Keyboard(out) if sys.stdin.isatty() else _Script(out)
+    console = Console(reader.read, lambda line: print(line, file=out, flush=True), has_colour(out))
+    prompt = Prompt(flow, console, arguments.history)
+    with redirect_stdout(sys.stderr), _pausing_on_interrupt(prompt):
+        prompt.debugger.run(given, arguments.max_steps, stop_on_entry=True)
+    outcome = prompt.debugger.outcome
+    if isinstance(outcome, RunError):
+        return FAILURE
+    return SUSPENDED if outcome and outcome.outcome == "suspended" else SUCCESS
+
+
+class _Script:
+    """Echoes each command, so that the output reads as it would have on a terminal."""
+
+    def __init__(self, out: TextIO) -> None:
+        self._out = out
+
+    def read(self) -> str | None:
+        line = sys.stdin.buffer.readline().decode("utf-8-sig", "replace")
+        if line.strip():
+            print(_PROMPT + printable(line.strip()), file=self._out, flush=True)
+        return line or None
+
+
+class _Keyboard:
+    """As in pdb, an empty line repeats the last command, and Ctrl-C discards the line."""
+
+    def __init__(self, out: TextIO) -> None:
+        with suppress(ImportError):
+            import readline  # noqa: F401 - It gives `input` editing and history.
+        self._out = out
+        self._last = ""
+
+    def read(self) -> str | None:
+        try:
+            with redirect_stdout(self._out):
+                self._last = input(_PROMPT).strip() or self._last
+        except (EOFError, KeyboardInterrupt) as ending:
+            print(file=self._out)
+            return None if isinstance(ending, EOFError) else ""
+        return self._last
+
+
+@contextmanager
+def _pausing_on_interrupt(prompt: Prompt) -> Iterator[None]:
+    def interrupted(*_: object) -> None:
+        if prompt.waiting or prompt.debugger.pausing:
+            raise KeyboardInterrupt
+        prompt.debugger.pause()
+        say("pausing before the next node; interrupt again to leave")
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, interrupted)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

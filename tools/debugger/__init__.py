@@ -1,0 +1,1 @@
+"""The debugger: one core, under a prompt and under the Debug Adapter Protocol."""

@@ -1,0 +1,108 @@
+"""What the prompt shows, as lines. Users' text in them is already safe for a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from attrs import frozen
+
+from ...ir.bundle import Selection
+from ...ir.diagnostics import paint
+from ...ir.program import ROOT
+from ...ir.text import counted, printable, width
+from .breakpoints import Breakpoint, Change, Failure
+from .moments import Moment
+from .stack import SourceFrame, backtrace, thread_name
+from .targets import Target
+from .values import described_changes
+
+_LONGEST_LINE = 160  # A line may be a whole JSON file.
+
+
+@frozen
+class Display:
+    selection: Selection
+    colour: bool
+
+    def frame(self, frame: SourceFrame, remark: str = "") -> Iterator[str]:
+        trace = paint(printable(frame.trace), "strong", self.colour)
+        yield f"> {trace}  {self._whereabouts(frame)}{remark}"
+        if frame.location:
+            yield self.line(frame.location.line, "->", frame.location.column)
+
+    def line(self, number: int, marks: str, column: int = 1) -> str:
+        assert self.selection.source is not None
+        text = self.selection.source.line(number)
+        first = column - 1 if column > _LONGEST_LINE // 2 and len(text) > _LONGEST_LINE else 0
+        last = first + _LONGEST_LINE
+        text = "..." * (first > 0) + text[first:last] + "..." * (last < len(text))
+        margin = paint(f"{marks:>3} {number:>3} |", "margin", self.colour)
+        return f"{margin} {printable(text.expandtabs(4))}".rstrip()
+
+    def stack(self, frames: Sequence[SourceFrame], level: int) -> Iterator[str]:
+        """The innermost frame comes last, as in pdb."""
+        rows = [(printable(frame.trace), self._whereabouts(frame)) for frame in frames]
+        return _table(rows[::-1], len(frames) - 1 - level)
+
+    def threads(self, positions: Sequence[Moment], current: Moment) -> Iterator[str]:
+        rows = []
+        for moment in positions:
+            name = thread_name(self.selection.program, moment.thread)
+            node = self.selection.program.places[moment.place].name or "END"
+            doing = "after" if moment.kind == "after" else "at"
+            rows.append((printable(f"{moment.thread.number} {name}"), printable(f"{doing} {node}")))
+        return _table(rows, positions.index(current))
+
+    def step(self, moment: Moment, backwards: bool) -> Iterator[str]:
+        """Say what the node of an `after` moment changed."""
+        name = printable(self.selection.program.places[moment.place].name)
+        changes = list(map(printable, described_changes(moment.prior or {}, moment.state)))
+        verb = f"{name} had changed" if backwards else f"{name} changed"
+        if len(changes) <= 1:
+            yield f"{verb} {changes[0] if changes else 'nothing'}"
+        else:
+            yield f"{verb}:"
+            yield from (f"  {change}" for change in changes)
+
+    def breakpoint(self, breakpoint: Breakpoint) -> str:
+        match breakpoint.trigger:
+            case Target() as target:
+                trigger = f"at {self._target(target)}"
+            case Change(field):
+                trigger = f"on a change of {field}"
+            case Failure():
+                trigger = "on any error"
+        condition = f", if {breakpoint.condition.text}" if breakpoint.condition else ""
+        return printable(f"Breakpoint {breakpoint.number} {trigger}{condition}")
+
+    def failure(self, moment: Moment) -> str:
+        assert moment.error is not None
+        trace = backtrace(self.selection, moment)[0].trace
+        return printable(f"{trace} failed: {moment.error.category}: {moment.error.message}")
+
+    def _target(self, target: Target) -> str:
+        program, first = self.selection.program, target.places[0]
+        locations = dict.fromkeys(filter(None, map(self.selection.location, target.places)))
+        lines = ", ".join(dict.fromkeys(str(location.line) for location in locations))
+        where = f"{self.selection.source.path}:{lines}: " if self.selection.source else ""
+        names = dict.fromkeys(program.places[place].name for place in target.places)
+        if len(names) > 1:
+            return where + counted(len(target.places), "node")
+        if len(target.places) > 1:
+            return f"{where}{program.places[first].name}, in {len(target.places):,} copies"
+        return where + " > ".join(
+            program.places[place].name
+            + (f"[{target.instances[place]}]" if place in target.instances else "")
+            for place in program.lineage(first)
+        )
+
+    def _whereabouts(self, frame: SourceFrame) -> str:
+        if frame.location:
+            return printable(f"{frame.location.file}:{frame.location.line}")
+        flat_id = self.selection.program.flat_ids[frame.place]
+        return "" if frame.place == ROOT else printable(f"({flat_id})")
+
+
+def _table(rows: Sequence[tuple[str, str]], current: int) -> Iterator[str]:
+    widest = min(max(width(left) for left, _ in rows), _LONGEST_LINE // 2)
+    for index, (left, right) in enumerate(rows):
+        padding = " " * (widest - width(left))
+        yield f"{'>' if index == current else ' '} {left}{padding}  {right}".rstrip()

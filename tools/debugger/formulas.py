@@ -1,0 +1,49 @@
+"""Expressions that are typed at the debugger: conditions, and things to print."""
+
+from typing import Any
+
+from ...ir.errors import FixirError
+from ...ir.limits import Limits
+from ...ir.text import did_you_mean, listed
+from ...runtime.causes import message_of
+from ...runtime.evaluation import link_expression
+from .stack import SourceFrame
+
+INDEX = "fan_out_index"
+"""A name that expressions have within an instance, unless a field has it."""
+
+
+class Formula:
+    """An expression. Whatever is wrong with it, or goes wrong in it, is a `FixirError`."""
+
+    def __init__(self, text: str, limits: Limits) -> None:
+        from ...compiler.expressions import parse_expression  # Lark is slow to import.
+        from ...compiler.report import Refusal
+
+        self.text = text.strip()
+        try:
+            parsed = parse_expression(self.text)
+        except Refusal as refusal:
+            fault = refusal.diagnostic
+            raise FixirError(fault.code, fault.message, help=fault.help) from None
+        self._reads = [name for name, _ in parsed.reads]
+        self._evaluate = link_expression(parsed.expr, limits)
+
+    def value_in(self, frame: SourceFrame) -> Any:
+        names = frame.state
+        if frame.fan_out_index is not None:
+            names = {INDEX: frame.fan_out_index, **names}
+        try:
+            return self._evaluate(names)
+        except Exception as error:
+            message, help = message_of(error), None
+            if missing := [name for name in self._reads if f"`{name}` has no value" == message]:
+                help = did_you_mean(missing[0], names) or f"here are {listed(names) or 'none'}"
+            raise FixirError("evaluation_failed", message, help=help) from error
+
+    def holds_in(self, frame: SourceFrame) -> bool:
+        value = self.value_in(frame)
+        try:
+            return bool(value)
+        except Exception as error:
+            raise FixirError("evaluation_failed", message_of(error)) from error

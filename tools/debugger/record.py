@@ -1,0 +1,139 @@
+"""The watcher that turns a run into moments, and keeps the latest of them."""
+
+from collections import deque
+from collections.abc import Callable
+from itertools import count, dropwhile, takewhile
+from typing import Literal
+
+from attrs import evolve
+
+from ...ir.program import ROOT, Program
+from ...runtime.errors import RunError, TraceFrame
+from ...runtime.frames import Frame, Strand
+from ...runtime.groups import Group
+from ...runtime.values import State
+from ...runtime.watch import Watcher
+from .moments import Moment, Thread
+
+DEFAULT_HISTORY = 10_000
+"""How many steps of a run are kept."""
+
+
+class Record(Watcher):
+    """Tells `listener` of each moment as it happens. The whole run waits while it listens."""
+
+    def __init__(self, program: Program, history: int, listener: Callable[[Moment], None]) -> None:
+        self.moments: deque[Moment] = deque(maxlen=2 * history + 1)  # Before and after each step.
+        self.threads: dict[Strand, Thread] = {}
+        self._program = program
+        self._listener = listener
+        self._serial = 0
+        self._numbers = count(1)
+        self._failures: dict[tuple[TraceFrame, ...], tuple[Moment, int]] = {}
+
+    def after(self, serial: int) -> list[Moment]:
+        """Return the later moments, in order."""
+        return list(takewhile(lambda moment: moment.serial > serial, reversed(self.moments)))[::-1]
+
+    def before(self, serial: int) -> list[Moment]:
+        """Return the earlier moments, latest first."""
+        return list(dropwhile(lambda moment: moment.serial >= serial, reversed(self.moments)))
+
+    def positions(self, now: Moment) -> list[Moment]:
+        """Return where each thread stood at `now`, oldest thread first."""
+        unmoved = (thread.latest for thread in self.threads.values())
+        found = {thread.fork.thread: thread.fork for thread in now.thread.ancestry() if thread.fork}
+        found[now.thread] = now
+        for moment in (*self.before(now.serial), *filter(None, unmoved)):
+            if moment.serial < now.serial and moment.thread.lives_at(now.serial):
+                found.setdefault(moment.thread, moment)
+        return sorted(found.values(), key=lambda moment: moment.thread.number)
+
+    def conclude(self, outcome: State | RunError | None) -> None:
+        """Add the last moment. With no outcome, the run stands where it was suspended."""
+        last = self.moments[-1]
+        if isinstance(outcome, RunError):
+            last = self._failures.get(outcome.frames, (last, 0))[0]
+            last = evolve(last, error=outcome)
+        elif outcome is not None:
+            *_, root = last.thread.ancestry()
+            last = Moment(0, "end", root, root.frame, ROOT, outcome)
+        self._add(evolve(last, serial=self._serial, kind="end"))
+
+    def enter(self, frame: Frame, state: State) -> None:
+        if frame.strand not in self.threads:
+            fork = self.threads[frame.parent.strand].latest if frame.parent else None
+            thread = self.threads[frame.strand] = Thread(next(self._numbers), frame, fork)
+            if fork is not None:
+                fork.thread.children.add(thread)
+        if self._program.places[frame.place].kind == "branch":  # It has a line, but is no node.
+            self._happen("before", frame, frame.place, frame.outer)
+
+    def reach(self, frame: Frame, state: State) -> None:
+        self._resumed(frame).reached[frame] = state
+        self._happen("before", frame, frame.node, state)
+
+    def commit(self, frame: Frame, state: State) -> None:
+        prior = self._resumed(frame).reached.pop(frame, state)
+        self._happen("after", frame, frame.node, state, prior)
+
+    def fail(self, frame: Frame, error: RunError, final: bool) -> None:
+        thread = self._resumed(frame)
+        if self._is_news(frame, error):
+            place = frame.place if frame.node == ROOT else frame.node
+            state = error.recoverable_state or {}
+            moment = Moment(self._serial, "failed", thread, frame, place, state, error=error)
+            self._failures[error.frames] = moment, frame.attempt
+            self._add(moment)
+
+    def fork(self, group: Group) -> None:
+        self._resumed(group.frame)
+
+    def settle(self, group: Group, index: int, frame: Frame) -> None:
+        if frame.strand in self.threads:
+            self._end([self.threads[frame.strand]])
+
+    def _is_news(self, frame: Frame, error: RunError) -> bool:
+        """A failure is told again by each middleware and each fork that it passes through."""
+        if error.frames not in self._failures:
+            return True
+        known, attempt = self._failures[error.frames]
+        retried = known.frame is frame and attempt != frame.attempt
+        return retried or _first_cause(known.error) is not _first_cause(error)
+
+    def _resumed(self, frame: Frame) -> Thread:
+        """Return the thread of `frame`. It is running, so whatever it had forked is over."""
+        thread = self.threads[frame.strand]
+        self._end(list(thread.children))
+        return thread
+
+    def _end(self, threads: list[Thread]) -> None:
+        for thread in threads:
+            threads += thread.children
+            thread.ended = self._serial
+            del self.threads[thread.frame.strand]
+            if thread.fork is not None:
+                thread.fork.thread.children.discard(thread)
+
+    def _happen(
+        self,
+        kind: Literal["before", "after"],
+        frame: Frame,
+        place: int,
+        state: State,
+        prior: State | None = None,
+    ) -> None:
+        thread = self.threads[frame.strand]
+        self._add(Moment(self._serial, kind, thread, frame, place, state, prior))
+
+    def _add(self, moment: Moment) -> None:
+        self._serial += 1
+        self.moments.append(moment)
+        moment.thread.latest = moment
+        self._listener(moment)
+
+
+def _first_cause(error: BaseException | None) -> BaseException | None:
+    while isinstance(error, RunError) and error.__cause__ is not None:
+        error = error.__cause__
+    return error

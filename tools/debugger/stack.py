@@ -1,0 +1,57 @@
+"""The call stack that the source suggests, rebuilt from the inlining tree."""
+
+from attrs import frozen
+
+from ...ir.bundle import Selection
+from ...ir.program import ROOT, Program
+from ...ir.source import Location
+from ...runtime.frames import Frame
+from ...runtime.values import State
+from .moments import Moment, Thread
+
+
+@frozen
+class SourceFrame:
+    """A node under way, with the state of the graph that holds it.
+
+    `fan_out_index` is that of the innermost instance around the node.
+    """
+
+    place: int
+    trace: str
+    location: Location | None
+    state: State
+    fan_out_index: int | None
+
+
+def backtrace(selection: Selection, moment: Moment) -> list[SourceFrame]:
+    """Return a frame for the node of `moment`, and then one for each node that inlined it."""
+    program = selection.program
+    if moment.place == ROOT:
+        return [SourceFrame(ROOT, "END", None, moment.state, None)]
+    opened = {frame.place: frame for frame in moment.frame.lineage()}
+    lineage = program.lineage(moment.place)
+    states, state = {}, moment.state
+    for place in reversed(lineage):  # A place that opens no frame shares the state within it.
+        states[place] = state = opened[place].outer if place in opened else state
+    frames, prefix, index = [], "", None
+    for place in lineage:
+        trace = prefix + program.places[place].name
+        frames.append(SourceFrame(place, trace, selection.location(place), states[place], index))
+        own = opened[place].index if place in opened else None
+        prefix, index = (f"{trace} > ", index) if own is None else (f"{trace}[{own}] > ", own)
+    return frames[::-1]
+
+
+def instances(frame: Frame) -> dict[int, int]:
+    """Return, for the place of each fan-out around `frame`, the instance that `frame` is in."""
+    return {opened.place: opened.index for opened in frame.lineage() if opened.index is not None}
+
+
+def thread_name(program: Program, thread: Thread) -> str:
+    indices = instances(thread.frame)
+    names = (
+        program.places[place].name + (f"[{indices[place]}]" if place in indices else "")
+        for place in program.lineage(thread.frame.place)
+    )
+    return " > ".join(names) or "main"
