@@ -18,7 +18,7 @@ _PRECEDENCE = {
     **dict.fromkeys(("*", "/", "//", "%"), _PRODUCT),
 }
 _NAME = re.compile(r"(?!(?:and|or|not|in|[Tt]rue|[Ff]alse|null|None)$)[^\W\d]\w*")
-_TYPE_NAME = re.compile(r"(?!str$)[^\W\d]\w*(\.[^\W\d]\w*)*")
+_TYPE_NAME = re.compile(r"(?!str$)[^\W\d]\w*(\.[^\W\d]\w*){0,8}")
 _DEEPEST_CONSTANT = 8
 _LONGEST = 100_000  # The parser of expressions takes no more.
 

@@ -7,16 +7,24 @@ import re
 from collections.abc import Callable
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, NewType, Union, get_args, get_origin, get_type_hints
 
 from attrs import NOTHING, fields, frozen, has
 
 from .expressions import Expr
-from .instructions import Offset
+from .instructions import Offset, Wire
 from .types import Type
 
 TEXT_VERSION = 1
 HEADER = "fxir"
+
+PlaceIndex = NewType("PlaceIndex", int)
+"""An index of a place. The text gives its flat id instead, or `RESULT` for the root."""
+
+RESULT = ".result"
+REFERENCES = (Offset, PlaceIndex)
+
+_REFINED = {(Wire, "target"): PlaceIndex}
 
 
 @frozen
@@ -38,7 +46,7 @@ class Notation:
 def _notation(record: type) -> Notation:
     resolved, hints, defaults = get_type_hints(record), {}, {}
     for field in fields(record):
-        hints[field.name] = resolved[field.name]
+        hints[field.name] = _REFINED.get((record, field.name), resolved[field.name])
         if field.default is not NOTHING:
             factory = getattr(field.default, "factory", None)
             defaults[field.name] = factory() if factory else field.default
@@ -48,8 +56,8 @@ def _notation(record: type) -> Notation:
         mnemonic=re.sub("(?<=.)(?=[A-Z])", "_", record.__name__).lower(),
         hints=hints,
         defaults=defaults,
-        positional=tuple(name for name in required if hints[name] not in (int, Offset)),
-        arrow=next((name for name in required if hints[name] is Offset), None),
+        positional=tuple(name for name in required if hints[name] not in (int, *REFERENCES)),
+        arrow=next((name for name in required if hints[name] in REFERENCES), None),
         rows=rows,
     )
 

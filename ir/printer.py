@@ -10,8 +10,9 @@ from functools import partial
 from attrs import frozen
 
 from .case import Case
+from .instructions import Offset
 from .literals import folded, word
-from .notation import HEADER, TEXT_VERSION, notation
+from .notation import HEADER, RESULT, TEXT_VERSION, notation
 from .program import ROOT, Program
 from .statements import keywords, statements
 
@@ -120,7 +121,7 @@ class _Code:
             margin = self.margin(place)
             if address in self.resumed_at:
                 yield Line(f"{margin}{self.resumed_at[address]}:", self.case, None, place)
-            own, *rows = statements(op, partial(self.label_of, address))
+            own, *rows = statements(op, partial(self.reference, address))
             yield Line(f"{margin}  {own}", self.case, address, place)
             yield from (Line(f"{margin}    {row}", self.case, address, place) for row in rows)
         yield from map(self.declaration, self.declared_at.get(len(program.code), ()))
@@ -135,6 +136,9 @@ class _Code:
         self.declared.add(ids[index])
         text = " ".join([f"{self.margin(index)}{self.name(index)}:", *details])
         return Line(text, self.case, None, index)
+
+    def reference(self, address: int, kind: object, number: int) -> str:
+        return self.label_of(address, number) if kind is Offset else self.name(number) or RESULT
 
     def label_of(self, address: int, offset: int) -> str:
         """Of several labels at the target, a holder names its own child, and others the last."""
@@ -151,6 +155,7 @@ class _Code:
         return "    " * min(self.depths[place] - 1, _DEEPEST_INDENT)
 
 
-def _noting(offsets: list[int], offset: int) -> str:
-    offsets.append(offset)
+def _noting(offsets: list[int], kind: object, number: int) -> str:
+    if kind is Offset:
+        offsets.append(number)
     return ""

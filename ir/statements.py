@@ -7,50 +7,53 @@ from attrs import has
 
 from .expressions import Expr
 from .formulas import formula, type_string
-from .instructions import Offset
 from .literals import dotted, literal
-from .notation import entry_hints, notation, without_null
+from .notation import REFERENCES, entry_hints, notation, without_null
 from .types import Type
 
-LabelOf = Callable[[int], str]
-"""Names the target of a jump, given its offset."""
+Refer = Callable[[Any, int], str]
+"""Names what a number refers to, given which of `REFERENCES` its type is."""
 
 
-def statements(record: Any, label_of: LabelOf = str) -> list[str]:
+def _numbered(_: Any, number: int) -> str:
+    return str(number)
+
+
+def statements(record: Any, refer: Refer = _numbered) -> list[str]:
     """Return the statement of `record`, and then those of its rows."""
     rows = notation(type(record)).rows
-    own = _statement(record, label_of, rows)
-    return [own, *(_statement(row, label_of) for name in rows for row in getattr(record, name))]
+    own = _statement(record, refer, rows)
+    return [own, *(_statement(row, refer) for name in rows for row in getattr(record, name))]
 
 
-def keywords(record: Any, omitted: Iterable[str], label_of: LabelOf = str) -> list[str]:
+def keywords(record: Any, omitted: Iterable[str]) -> list[str]:
     """Return `name=value` for each field that is neither `omitted` nor at its default."""
-    return [f"{name}={text}" for name, text in _stated(record, {*omitted}, label_of).items()]
+    return [f"{name}={text}" for name, text in _stated(record, {*omitted}, _numbered).items()]
 
 
-def _statement(record: Any, label_of: LabelOf, omitted: Iterable[str] = ()) -> str:
+def _statement(record: Any, refer: Refer, omitted: Iterable[str] = ()) -> str:
     form = notation(type(record))
-    stated = _stated(record, {*omitted}, label_of)
+    stated = _stated(record, {*omitted}, refer)
     arrow = ["->", stated.pop(form.arrow)] if form.arrow else []
     positional = [stated.pop(name) for name in form.positional]
     return " ".join([form.mnemonic, *positional, *map("=".join, stated.items()), *arrow])
 
 
-def _stated(record: Any, omitted: set[str], label_of: LabelOf) -> dict[str, str]:
+def _stated(record: Any, omitted: set[str], refer: Refer) -> dict[str, str]:
     form, stated = notation(type(record)), {}
     for name, hint in form.hints.items():
         value = getattr(record, name)
         if name not in omitted and (name not in form.defaults or value != form.defaults[name]):
-            stated[name] = _term(value, hint, label_of)
+            stated[name] = _term(value, hint, refer)
     return stated
 
 
-def _term(value: Any, hint: Any, label_of: LabelOf) -> str:
+def _term(value: Any, hint: Any, refer: Refer) -> str:
     hint = without_null(hint)
     if hint is Any or value is None:
         return literal(value)
-    if hint is Offset:
-        return label_of(value)
+    if hint in REFERENCES:
+        return refer(hint, value)
     if isinstance(value, str):
         return dotted(value)
     if isinstance(value, Expr) and (text := formula(value)):
@@ -58,7 +61,7 @@ def _term(value: Any, hint: Any, label_of: LabelOf) -> str:
     if isinstance(value, Type) and (text := type_string(value)):
         return text
     if has(type(value)):
-        stated = _stated(value, set(), label_of)
+        stated = _stated(value, set(), refer)
         first = next(iter(notation(type(value)).hints))
         if (
             list(stated) == [first]
@@ -69,10 +72,10 @@ def _term(value: Any, hint: Any, label_of: LabelOf) -> str:
         return f"{{{', '.join(map(': '.join, stated.items()))}}}"
     if hints := entry_hints(hint):
         entries = [
-            f"{_term(key, hints[0], label_of)}: {_term(item, hints[1], label_of)}"
+            f"{_term(key, hints[0], refer)}: {_term(item, hints[1], refer)}"
             for key, item in (value.items() if isinstance(value, dict) else value)
         ]
         return f"{{{', '.join(entries)}}}"
     if isinstance(value, tuple):
-        return f"[{', '.join([_term(item, get_args(hint)[0], label_of) for item in value])}]"
+        return f"[{', '.join([_term(item, get_args(hint)[0], refer) for item in value])}]"
     return literal(value)

@@ -1,12 +1,10 @@
 """Assembles the statements of one case, and holds the result to the verifier's rules."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from attrs import Factory, define, evolve
-from lark import Token
 
 from ...ir.case import Case
 from ...ir.instructions import OPERATIONS
@@ -21,7 +19,7 @@ from ...ir.verifier import _schema_faults as schema_faults
 from ...ir.verifier import bundle_faults, faults
 from ..report import Refusal, Report
 from .labels import Labels
-from .operands import Operands, invalid, name_of
+from .operands import Operands, Resolve, invalid, name_of, no_label
 from .syntax import MOST_ERRORS, SYNTAX_ERROR, Statement, reporting, span_of
 
 MALFORMED = "ir_malformed"
@@ -81,11 +79,11 @@ class _Assembly:
         if not (self.code or self.schemas or self.labels.addresses):
             return case, ProgramMap()
         schemas = tuple(self.schema(number, record) for number, record in enumerate(self.schemas))
+        numbers, places = self.labels.numbered(self.report)
         code = tuple(
-            self.build(record, partial(self.labels.offset, address))
+            self.build(record, partial(self.labels.resolve, numbers, address))
             for address, record in enumerate(self.code)
         )
-        numbers, places = self.labels.numbered(self.report)
         place_at = tuple(numbers[record.place] for record in self.code)
         program = Program(code, place_at, places, schemas, **settings)
         spans = self.spans(numbers)
@@ -147,7 +145,7 @@ class _Assembly:
                     f"schemas are numbered in order, so this is `schema {number}`", written
                 )
         unnumbered = evolve(statement, positional=statement.positional[1:])
-        schema = self.build(evolve(record, statement=unnumbered), lambda _: 0)
+        schema = self.build(evolve(record, statement=unnumbered))
         names = set()
         for field, row in zip(schema.fields if schema else (), record.rows, strict=False):
             with reporting(row.start, self.report):
@@ -156,16 +154,16 @@ class _Assembly:
             names.add(field.name)
         return schema
 
-    def build(self, record: _Record, offset_to: Callable[[Token], int]) -> Any:
+    def build(self, record: _Record, resolve: Resolve = no_label) -> Any:
         """Return the instruction or the schema, or None after reporting why there is none."""
         cls, errors = RECORDS[record.statement.head], len(self.report)
         rows: dict[str, list[Any]] = {name: [] for name in notation(cls).rows}
         for row in record.rows:
             name, row_class = _rows_of(cls)[row.head]
             with reporting(row.start, self.report):
-                rows[name].append(Operands(row, self.limits, offset_to).record(row_class))
+                rows[name].append(Operands(row, self.limits, resolve).record(row_class))
         with reporting(record.statement.start, self.report):
-            operands = Operands(record.statement, self.limits, offset_to)
+            operands = Operands(record.statement, self.limits, resolve)
             built = operands.record(cls, **{name: tuple(found) for name, found in rows.items()})
         return built if len(self.report) == errors else None
 

@@ -10,19 +10,21 @@ from attrs import evolve, frozen, has
 from lark import Token, Tree
 
 from ...ir.expressions import Expr
-from ...ir.instructions import Offset
 from ...ir.limits import EXPRESSION_DEPTH, Limits
 from ...ir.literals import CONSTANTS
-from ...ir.notation import entry_hints, notation, without_null
+from ...ir.notation import REFERENCES, entry_hints, notation, without_null
 from ...ir.text import counted, did_you_mean, listed
 from ...ir.types import Type
 from ..expressions import _unquoted as unquoted
 from ..expressions import parse_expression
-from ..reading.scalars import resolve
+from ..reading import scalars
 from ..reading.tree import Scalar
 from ..report import Refusal, Report
 from ..type_strings import parse_type
 from .syntax import Statement, Term, span_of
+
+Resolve = Callable[[Any, Token], int]
+"""Gives the number that a label stands for, as one of `REFERENCES`."""
 
 _NOUNS = {int: "an integer", bool: "`true` or `false`", float: "a number"}
 
@@ -40,17 +42,17 @@ def name_of(term: Term) -> str:
     return unquoted(term) if term.type == "STRING" else str(term)
 
 
-def _no_jump(target: Token) -> int:
-    raise invalid("only an instruction can jump", target)
+def no_label(_: Any, target: Token) -> int:
+    raise invalid("only an instruction can refer to a label", target)
 
 
 @frozen
 class Operands:
-    """Reads one statement. `offset_to` gives the distance from it to a label."""
+    """Reads one statement."""
 
     statement: Statement
     limits: Limits
-    offset_to: Callable[[Token], int] = _no_jump
+    resolve: Resolve = no_label
 
     def record(self, cls: type, **given: Any) -> Any:
         """Return the `cls` that has the `given` fields, and its others from the statement."""
@@ -99,10 +101,10 @@ class Operands:
             return None
         if hint is Any:
             return self.plain(term)
-        if hint is Offset:
+        if hint in REFERENCES:
             if kind not in ("WORD", "STRING", "DOTTED") or not isinstance(term, Token):
                 raise invalid("expected a label", term)
-            return self.offset_to(term)
+            return self.resolve(hint, term)
         if hint is str:
             return name_of(term)
         if get_origin(hint) is Literal:
@@ -195,7 +197,7 @@ class Operands:
     def number(self, token: Token) -> Any:
         if token == "-inf":
             return float(token)
-        number = int(token, 16) if "x" in token else resolve(str(token), span_of(token))
+        number = int(token, 16) if "x" in token else scalars.resolve(str(token), span_of(token))
         if isinstance(number, int) and number.bit_length() > self.limits.integer_bits:
             message = f"this integer has more than the limit of {self.limits.integer_bits:,} bits"
             raise Refusal("limit_exceeded", message, span_of(token))

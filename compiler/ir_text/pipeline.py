@@ -55,6 +55,9 @@ def _check_heading(text: str) -> None:
 
 def _check_size(text: str, limits: Limits) -> None:
     """Counting takes a small part of the time that parsing would."""
+    if sum(map(text.count, ",:[{(=\n")) > limits.source_items:
+        message = f"this text has more items than the limit of {limits.source_items:,}"
+        raise Refusal("limit_exceeded", message, (0, 0))
     for excess in islice(_INSTRUCTION.finditer(text), min(limits.instructions, len(text)), None):
         message = f"there are more instructions than the limit of {limits.instructions:,}"
         raise Refusal("limit_exceeded", message, excess.span(1))

@@ -22,7 +22,7 @@ MOST_ERRORS = 50
 _DEEPEST = 2 * VALUE_DEPTH + 16  # A scenario holds values, and an expression constants.
 _LANDMARK = re.compile(
     r"""
-    "[^"\\\n]*(?:\\.[^"\\\n]*)*"? | '[^'\\\n]*(?:\\.[^'\\\n]*)*'? | `[^`\n]*`? | \#.*
+    "(?:[^"\\\n]+|\\.)*+"? | '(?:[^'\\\n]+|\\.)*+'? | `[^`\n]*`? | \#.*
     | (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<end>\n)
     """,
     re.VERBOSE,
@@ -119,7 +119,9 @@ def _statement(text: str) -> Statement:
             problem = "this string does not end on its line"
         raise Refusal(SYNTAX_ERROR, f"invalid statement: {problem}", (start, end)) from error
     head, operands, *jump = tree.children
-    positional, keywords, last = [], [], head
+    positional: list[Term] = []
+    keywords: list[Any] = []
+    last = head
     for operand in operands.children:
         if isinstance(operand, Tree) and operand.data == "keyword":
             name, last = operand.children

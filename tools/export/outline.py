@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ...ir.expressions import Expr
 from ...ir.formulas import formula
-from ...ir.instructions import Commit, Trap
+from ...ir.instructions import Call, Commit, Loop, Repeat, Send, Start, Trap, Wire
 from ...ir.program import ROOT, PlaceKind, Program
 
 Marker = Literal["start", "end", "trap"]
 ArrowKind = Literal["edge", "wire", "loop"]
+
+_PIVOTS: dict[type, str] = {Loop: "iterIn", Repeat: "iterOut"}
 
 
 @frozen
@@ -69,7 +71,29 @@ class Outline:
 
 def outline(program: Program) -> Outline:
     boxes = [Box(place.parent, place.name, place.kind, place.subgraph) for place in program.places]
-    return _with_edges(program, boxes)
+    return (_with_wires if program.dialect == "canvas" else _with_edges)(program, boxes)
+
+
+def _with_wires(program: Program, boxes: list[Box]) -> Outline:
+    """A node's caption is its type. A start and an end stand for the run's input and result."""
+    arrows: dict[tuple[int, Wire], Arrow] = {}  # A node's code may stand in two blocks.
+    markers: dict[Marker, int] = {}
+
+    def box(place: int, kind: Marker) -> int:
+        if place == ROOT and kind not in markers:
+            markers[kind] = len(boxes)
+            boxes.append(Box(ROOT, kind.upper(), kind))
+        return place or markers[kind]
+
+    for address, (op, place) in enumerate(zip(program.code, program.place_at, strict=True)):
+        if caption := op.name if isinstance(op, Call) else _PIVOTS.get(type(op)):
+            boxes[place] = evolve(boxes[place], caption=caption)
+        kind: ArrowKind = "loop" if isinstance(op, Send) and op.then < 0 else "wire"
+        for wire in op.wires if isinstance(op, Start | Send) else ():
+            label = wire.output if wire.output == wire.input else f"{wire.output} → {wire.input}"
+            ends = box(place, "start"), box(wire.target, "end")
+            arrows.setdefault((place, wire), Arrow(*ends, label, kind, address))
+    return Outline(tuple(boxes), tuple(arrows.values()))
 
 
 def _with_edges(program: Program, boxes: list[Box]) -> Outline:
