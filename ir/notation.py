@@ -24,7 +24,7 @@ PlaceIndex = NewType("PlaceIndex", int)
 RESULT = ".result"
 REFERENCES = (Offset, PlaceIndex)
 
-_REFINED = {(Wire, "target"): PlaceIndex}
+_REFINED: dict[tuple[type, str], Any] = {(Wire, "target"): PlaceIndex}
 
 
 @frozen
