@@ -9,9 +9,11 @@ Operands (here)
   - Expressions have known operators, the right number of operands and a bounded depth.
 Control flow (`structure.py`)
   - Frames and ranges nest, the code agrees with the inlining tree, and jumps stay in their range.
+Canvas programs (`wiring.py`, in place of `structure.py`)
+  - Nodes and loops have their fixed shapes, wires and grants lead somewhere, and every loop ends.
 
 Not checked, because it depends on values: that an update has its field's type, that an expression
-can be evaluated, and that a loop ends. The interpreter reports those as run-time errors.
+can be evaluated, and that a fixture's loop ends. The interpreter reports those when it runs.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,15 +31,17 @@ from .instructions import (
     Fork,
     Instruction,
     Leave,
+    Start,
     Update,
     Wrap,
     expressions,
 )
 from .limits import DEFAULT_LIMITS, EXPRESSION_DEPTH, VALUE_DEPTH, Limits
-from .program import ROOT, ROOT_PLACE, Program
+from .program import ROOT, ROOT_PLACE, Place, Program
 from .sourcemap import ProgramMap, SourceMap
 from .structure import Fault, Use, scan
 from .types import CONTAINER_ARITY, Schema, Type, mismatch
+from .wiring import wiring_faults
 
 _ATOMS = (type(None), bool, int, float, str, bytes)
 
@@ -68,7 +72,11 @@ def faults(program: Program, limits: Limits = DEFAULT_LIMITS) -> Iterator[Fault]
     yield from broken_tables
     if broken_tables:
         return
-    uses, structural = scan(program)
+    if program.dialect == "canvas":
+        constants = (at for at, op in enumerate(program.code) if type(op) in (Call, Start))
+        uses, structural = [Use(at, 0, 0) for at in constants], list(wiring_faults(program))
+    else:
+        uses, structural = scan(program)
     yield from structural
     declared = _Declared(program.schemas)
     for use in uses:
@@ -84,23 +92,32 @@ def _table_faults(program: Program, limits: Limits) -> Iterator[str]:
         yield "an instruction has a place that does not exist"
     if not places or places[ROOT] != ROOT_PLACE:
         yield "place 0 is not the root"
-    depths = [0]
     for index, place in enumerate(places[1:], 1):
         if not 0 <= place.parent < index or place.kind == "graph":
             yield f"place {index} is not inside an earlier place"
             return
-        depths.append(depths[place.parent] + 1)
-    if max(depths) > limits.inlining_depth:
-        yield f"places nest deeper than the limit of {limits.inlining_depth:,}"
+    yield from excesses(places, limits)
     if len({(place.parent, place.name) for place in places[1:]}) < len(places) - 1:
         yield "two places have the same path"
     if not program.schemas:
         yield "there is no schema"
     for index, schema in enumerate(program.schemas):
-        yield from (f"in schema {index}, {fault}" for fault in _schema_faults(schema))
+        yield from (f"in schema {index}, {fault}" for fault in schema_faults(schema))
 
 
-def _schema_faults(schema: Schema) -> Iterator[str]:
+def excesses(places: Sequence[Place], limits: Limits) -> Iterator[str]:
+    """Yield the limits that an inlining tree breaks, without building its flat ids."""
+    depths, lengths = [0], [-len("__")]
+    for place in places[1:]:
+        depths.append(depths[place.parent] + 1)
+        lengths.append(lengths[place.parent] + len("__") + len(place.name))
+    if max(depths) > limits.inlining_depth:
+        yield f"places nest deeper than the limit of {limits.inlining_depth:,}"
+    if sum(lengths[1:]) > limits.flat_id_characters:
+        yield f"the flat ids add up to over {limits.flat_id_characters:,} characters"
+
+
+def schema_faults(schema: Schema) -> Iterator[str]:
     if len({field.name for field in schema.fields}) < len(schema.fields):
         yield "two fields have the same name"
     for field in schema.fields:
@@ -168,6 +185,9 @@ def _operand_faults(op: Instruction, use: Use, declared: _Declared) -> Iterator[
     match op:
         case Call() | Wrap():
             yield from _value_faults(op.config)
+        case Start():
+            for container in op.containers:
+                yield from _value_faults([variable.initial for variable in container.variables])
         case Update():
             yield from _value_faults(op.values)
             yield from declared.missing(here, op.values)

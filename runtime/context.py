@@ -14,6 +14,7 @@ from .suspension import Descriptor, Suspend
 from .values import State, Update, detached
 
 if TYPE_CHECKING:
+    from .canvas.containers import Access
     from .delivery import DrainSummary
     from .run import Run
 
@@ -71,6 +72,11 @@ class Context:
         if self._config is _UNREAD:
             self._config = detached(getattr(self.run.program.code[self.pc], "config", None))
         return self._config
+
+    @property
+    def containers(self) -> "Mapping[str, Access]":
+        """The containers that this node has a grant for, by id. Only a canvas node has any."""
+        return {}
 
     @property
     def run_id(self) -> str:

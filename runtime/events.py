@@ -54,6 +54,8 @@ class Event:
     @property
     def namespace(self) -> tuple[str, ...]:
         """The names of the enclosing nodes and then this one's. Branch names are not among them."""
+        if self._is_canvas:
+            return self.run.program.path(self.place)
         places = self.run.program.places
         opened = (places[frame.place] for frame in self._boundaries())
         nodes = (places[place.parent] if place.kind == "branch" else place for place in opened)
@@ -61,7 +63,8 @@ class Event:
 
     @property
     def pre_state(self) -> State:
-        state: State = detached(self._pre_state)
+        """For a canvas node, its inputs by port."""
+        state: State = detached(self._pre_state["inputs"] if self._is_canvas else self._pre_state)
         return state
 
     @property
@@ -84,6 +87,10 @@ class Event:
     @property
     def branch_name_chain(self) -> tuple[str | None, ...]:
         return tuple(map(self._branch_name, self._boundaries()))
+
+    @property
+    def _is_canvas(self) -> bool:
+        return self.run.program.dialect == "canvas"
 
     def _boundaries(self) -> list[Frame]:
         """A `call`, or middleware around a whole instance, does not count as inside its frame."""
@@ -109,7 +116,9 @@ class NodeEvent(Event):
 
     @property
     def post_state(self) -> State | None:
-        state: State | None = detached(self._post_state)
+        """For a canvas node, its outputs by port."""
+        after = self._post_state
+        state: State | None = detached(after["outputs"] if after and self._is_canvas else after)
         return state
 
     @property

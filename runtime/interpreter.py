@@ -9,14 +9,32 @@ from .errors import Abort, Fault, RunError
 from .frames import STEPS_BETWEEN_PAUSES, Frame, Scope
 from .groups import Branches, Instances
 from .handlers import Callee, as_update, awaited
-from .linker import CALL, COMMIT, ENTER, EVALUATE, FAN_OUT, FORK, HALT, LEAVE, RETURN, TRAP, WRAP
+from .linker import (
+    CALL,
+    COMMIT,
+    ENTER,
+    EVALUATE,
+    FAN_OUT,
+    FIRE,
+    FORK,
+    GUARD,
+    HALT,
+    LEAVE,
+    RETURN,
+    SEND,
+    TRAP,
+    WRAP,
+)
 from .locating import located, step_limit_error
-from .run import Run
+from .run import DEFAULT_MAX_STEPS, Run
 from .suspension import Suspend
 from .values import State, StateView, Update, settled, view_of
 from .waiting import pause
 from .watch import tell
 from .wrapping import wrap
+
+CANVAS_MAX_STEPS = 10_000_000
+"""Budgets end a canvas graph's loops, so its default limit is only for those that are absurd."""
 
 
 async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -> dict[str, Any]:
@@ -81,6 +99,23 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 pc += 1
             elif kind == RETURN:
                 return update or {}
+            elif kind == GUARD:
+                a, state, update = a(run, state)
+                pc += a
+                continue
+            elif kind == FIRE:
+                state, update = await a(run, frame, pc, state, scope)
+                pc += 1
+                continue
+            elif kind == SEND:
+                state = a(run, state, update)
+                if hooks is not None:
+                    tell(hooks.commit, frame, state)
+                strand.steps += 1
+                if strand.steps >= strand.alarm:
+                    await _look_up(run, frame, pc, state, looping=b < 0)
+                pc += b
+                continue
             elif kind == WRAP:
                 result = await wrap(
                     a, Context(run, frame, pc, state, scope, update), state, scope, execute
@@ -127,8 +162,10 @@ async def _call(callee: Callee, context: Context, state: State) -> Any:
 
 async def _look_up(run: Run, frame: Frame, pc: int, state: State, looping: bool) -> None:
     """Enforce the step limit, which only a loop can trip, and let the event loop take a turn."""
-    strand = frame.strand
-    if looping and strand.steps >= run.max_steps:
-        raise Abort(step_limit_error(run, frame, pc, state))
-    strand.alarm = min(strand.steps + STEPS_BETWEEN_PAUSES, run.max_steps)
+    strand, limit = frame.strand, run.max_steps
+    if limit == DEFAULT_MAX_STEPS and run.program.dialect == "canvas":
+        limit = CANVAS_MAX_STEPS
+    if looping and strand.steps >= limit:
+        raise Abort(step_limit_error(run, frame, pc, state, limit))
+    strand.alarm = min(strand.steps + STEPS_BETWEEN_PAUSES, limit)
     await pause()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
@@ -21,9 +21,13 @@ from .schema import LinkedSchema
 from .values import State, Update, detached
 from .watch import mark
 
+if TYPE_CHECKING:
+    from .canvas.linking import LinkedCanvas
+
 FALLBACK = "*"
 
 CALL, COMMIT, EVALUATE, ENTER, LEAVE, RETURN, WRAP, FAN_OUT, FORK, TRAP, HALT = range(11)
+GUARD, FIRE, SEND = range(11, 14)
 
 LinkedOp = tuple[int, Any, Any]
 """A kind and two operands, which the interpreter unpacks faster than it could read attributes."""
@@ -67,29 +71,45 @@ class Linked:
         self.callees: dict[str, Callee] = {}
         self.middleware: dict[str, Callee] = {}
         self._missing: dict[str, ops.Instruction] = {}
-        code = selection.program.code
+        self.needs_loop = False
+        self._canvas: LinkedCanvas | None = None
         with collector_paused():
-            distinct = dict(zip(map(id, code), code, strict=True))
-            linked = {key: self._link(op) for key, op in distinct.items()}
-            self.code = list(map(linked.__getitem__, map(id, code)))
+            is_canvas = selection.program.dialect == "canvas"
+            self.code = self._link_canvas() if is_canvas else self._link_fixture()
         if self._missing:
             raise LinkError(self._missing, map(self._unresolved, self._missing))
-        self.needs_loop = any(
-            kind in (WRAP, FAN_OUT, FORK) for kind, _, _ in linked.values()
-        ) or any(resolved.waits for resolved in self.callees.values())
+        self.needs_loop |= any(resolved.waits for resolved in self.callees.values())
 
     @cached_property
     def marks(self) -> bytearray:
         return mark(self.selection.program)
 
     def initial_state(self, given: Mapping[str, Any] | None) -> State:
+        if self._canvas:
+            return self._canvas.initial_state(given)
         if given is None:
             given = self.selection.case.scenario.get("initial_state", {})
         return self.schemas[0].create(given)
 
     def outputs(self, state: State) -> tuple[State, dict[str, Any]]:
         """Return a result's `state` and `containers`."""
-        return detached(state), {}
+        return self._canvas.outputs(state) if self._canvas else (detached(state), {})
+
+    def _link_fixture(self) -> list[LinkedOp]:
+        code = self.selection.program.code
+        distinct = dict(zip(map(id, code), code, strict=True))
+        linked = {key: self._link(op) for key, op in distinct.items()}
+        self.needs_loop = any(kind in (WRAP, FAN_OUT, FORK) for kind, _, _ in linked.values())
+        return list(map(linked.__getitem__, map(id, code)))
+
+    def _link_canvas(self) -> list[LinkedOp]:
+        from .canvas.linking import LinkedCanvas  # A fixture's run does not pay to import it.
+
+        def resolve(call: ops.Call, function: Handler | None) -> Callee | None:
+            return self._resolve(call.name, function, 1, self.callees, call)
+
+        self._canvas = LinkedCanvas(self.selection.program, self.handlers, self.ports, resolve)
+        return self._canvas.code
 
     def _link(self, op: ops.Instruction) -> LinkedOp:
         match op:

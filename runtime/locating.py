@@ -47,7 +47,7 @@ def error_at(
     frames = trace_frames(run, frame, run.program.place_at[pc])
     source, spans = run.linked.selection.source, run.linked.selection.map
     span = frames[-1].span if frames else None
-    if source and spans and span:
+    if source and spans and span and run.program.dialect == "fixture":
         own, op = spans.instructions[pc], run.program.code[pc]
         if type(op) is Trap or (
             type(op) is Commit and category in ("edge_exception", "step_limit")
@@ -86,7 +86,7 @@ def trace_frames(run: "Run", frame: Frame, place: int) -> tuple[TraceFrame, ...]
     return tuple(map(describe, program.lineage(place)))
 
 
-def step_limit_error(run: "Run", frame: Frame, pc: int, state: State) -> RunError:
+def step_limit_error(run: "Run", frame: Frame, pc: int, state: State, limit: int) -> RunError:
     """Name the loop that `pc` closes, and those around it, since any of them may be endless."""
     program = run.program
     *outer, place = program.lineage(program.place_at[pc])
@@ -95,7 +95,8 @@ def step_limit_error(run: "Run", frame: Frame, pc: int, state: State) -> RunErro
         for around in reversed(outer)
         if (loop := _loop_through(program, around))
     )
-    message = f"the loop {_loop_through(program, place)} has not ended in {run.max_steps:,} steps"
+    loop = _loop_through(program, place) or f"of `{program.places[place].name}`"
+    message = f"the loop {loop} has not ended in {limit:,} steps"
     help = "if it needs more, raise the limit with `--max-steps` or `max_steps=`"
     return error_at(run, frame, pc, state, "step_limit", message, help, notes=notes)
 

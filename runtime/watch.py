@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from ..ir.instructions import Wrap
+from ..ir.instructions import Loop, Repeat, Take, Wrap
 from ..ir.program import Program
 from .errors import RunError
 from .frames import Frame, Scope
@@ -24,6 +24,9 @@ class Watcher:
     `frame.node`, `frame.step` and `frame.attempt` describe the current node. States are the
     interpreter's own: keep them at will, but pass them through `detached` before showing them.
     To end the run with an error, raise `Abort`.
+
+    A canvas run has one frame, and its composites have no moments. `canvas/firing.py` describes
+    its state.
     """
 
     def start(self, run: "Run") -> None:
@@ -102,6 +105,13 @@ class Hooks:
 def mark(program: Program) -> bytearray:
     """Return, for each address, which moments begin there."""
     marks = bytearray(len(program.code))
+    if program.dialect == "canvas":  # A node is reached once its guard has passed.
+        for address, op in enumerate(program.code):
+            if isinstance(op, Take | Loop | Repeat):
+                marks[address + 1] = _REACH | _STEP | _ATTEMPT
+            if isinstance(op, Repeat):
+                marks[address + op.done] = _REACH | _STEP | _ATTEMPT
+        return marks
     for place, address in program.starts.items():
         kind = program.places[place].kind
         if kind == "subgraph":

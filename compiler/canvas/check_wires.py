@@ -1,11 +1,9 @@
 """The checks that one graph allows on its own: loop pairs, the ends of edges, and wire types."""
 
-from collections.abc import Collection
-
 from attrs import evolve
 
 from ...ir.diagnostics import Note
-from ...ir.text import did_you_mean, listed
+from ...ir.text import listed
 from ..report import Report
 from .syntax import Document, Edge, End, Graph, Node
 from .vocabulary import (
@@ -62,7 +60,7 @@ def _pair(graph: Graph, pairs: Pairs, report: Report) -> None:
         if other is None or other.type != wanted:
             fact = f"is a `{other.type}`" if other else "is not in this graph"
             message = f"`pairedWith` must name an {wanted}, and `{name.text}` {fact}"
-            guess = did_you_mean(name.text, (n.id.text for n in pivots if n.type == wanted))
+            guess = report.guess(name.text, (n.id.text for n in pivots if n.type == wanted))
             report.error("unpaired_loop", message, name.span, help=guess)
             blamed.add(node)
         elif pairs.get(node, other) is not other or pairs.get(other, node) is not node:
@@ -145,7 +143,7 @@ def _wire_type(
     node = graph.nodes.get(end.node.text)
     if node is None:
         message = f"the edge `{edge.id.text}` names `{end.node.text}`, which is not in this graph"
-        guess = did_you_mean(end.node.text, graph.nodes)
+        guess = report.guess(end.node.text, graph.nodes)
         report.error("dangling_edge", message, end.node.span, help=guess)
         return _ANY
     (known, closed), handle, leaving = sides[node], end.handle.text, end is edge.source
@@ -158,12 +156,9 @@ def _wire_type(
         noun, side = "composite" if node.subgraph else node.type, "output" if leaving else "input"
         message = f"the {noun} `{end.node.text}` has no {side} `{handle}`"
         notes = [Note(f"the edge is `{edge.id.text}`")]
-        complain("unknown_port", message, end.handle.span, notes=notes, help=_hint(handle, known))
+        help = report.guess(handle, known) or f"it has {listed(known) or 'none'}"
+        complain("unknown_port", message, end.handle.span, notes=notes, help=help)
     return known.get(handle, _ANY)
-
-
-def _hint(handle: str, known: Collection[str]) -> str:
-    return did_you_mean(handle, known) or f"it has {listed(known) or 'none'}"
 
 
 def _fits(given: str, taken: str) -> bool:

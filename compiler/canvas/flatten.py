@@ -5,9 +5,11 @@ from functools import cached_property
 
 from attrs import frozen
 
+from ...ir.diagnostics import Note
 from ...ir.limits import Limits
 from ...ir.program import ROOT, ROOT_PLACE, Place, flat_ids
-from ...ir.text import did_you_mean
+from ...ir.source import Span
+from ...ir.verifier import excesses
 from ..report import Refusal, Report
 from .check_wires import Pairs
 from .syntax import Container, Document, Edge, End, Grant, Graph, Node
@@ -77,6 +79,18 @@ class Flat:
             entering[wire.target].append(wire)
         return entering
 
+    def targets(self, place: int) -> Iterator[int]:
+        return (wire.target for wire in self.leaving[place])
+
+    def sources(self, place: int) -> Iterator[int]:
+        return (wire.source for wire in self.entering[place])
+
+    def span(self, place: int) -> Span:
+        return self.written[place].id.span
+
+    def notes(self, place: int) -> tuple[Note, ...]:
+        return self.graphs[self.places[place].parent].notes
+
     def is_port(self, place: int) -> bool:
         """Say whether a boundary node is the whole graph's, which the host feeds or reads.
 
@@ -89,6 +103,8 @@ class Flat:
 
 def flatten(document: Document, pairs: Pairs, report: Report, limits: Limits) -> Flat:
     places, written = _inlining_tree(document.root)
+    for excess in excesses(places, limits):
+        raise Refusal("limit_exceeded", excess, document.root.tree.span)
     ids = flat_ids(places)
     graphs = {ROOT: document.root} | {at: n.subgraph for at, n in written.items() if n.subgraph}
     place_of = {node: place for place, node in written.items()}
@@ -233,7 +249,7 @@ def _containers_and_grants(
                 message = (
                     f"the grant `{grant.id.text}` names the {noun} `{end.text}`, which {fault}"
                 )
-                help = None if end.text in known else did_you_mean(end.text, known)
+                help = None if end.text in known else report.guess(end.text, known)
                 report.warning("dangling_grant", message, end.span, notes=graph.notes, help=help)
         grants.append(FlatGrant(name, node_id, container, grant))
     return containers, grants

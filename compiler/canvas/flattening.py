@@ -40,5 +40,5 @@ def _flat_graph(source: Source, report: Report, limits: Limits) -> Json | None:
     if not isinstance(tree, Map) or not is_canvas(tree):
         help = "a canvas graph has a list of `nodes`; `fixir dump` shows a fixture's flat program"
         raise Refusal("not_a_canvas_graph", "this is not a canvas graph", (0, 0), help)
-    flat = analyse(tree, report, limits)
-    return flat and flat_json(flat)
+    analysis = analyse(tree, report, limits)
+    return flat_json(analysis.flat) if analysis else None

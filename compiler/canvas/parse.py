@@ -7,7 +7,7 @@ from attrs import evolve
 
 from ...ir.diagnostics import Note
 from ...ir.instructions import Variable, VariableReducer
-from ...ir.text import did_you_mean, listed
+from ...ir.text import listed
 from ..reading.data import data
 from ..reading.tree import Map, Scalar, Seq, Tree, describe
 from ..report import Report
@@ -52,7 +52,7 @@ def parse(tree: Map, report: Report) -> Document:
 
 def _fill(graph: Graph, report: Report) -> None:
     tree = graph.tree
-    nodes = [_node(*found, graph, report) for found in _parts(tree, "nodes", report, "id")]
+    nodes = [_node(node, id, graph, report) for node, id in _parts(tree, "nodes", report, "id")]
     graph.nodes.update(_by_id(nodes, "node", report))
     for edge, id, source, target in _parts(tree, "edges", report, "id", "source", "target"):
         ends = (
@@ -222,7 +222,7 @@ def _choice(tree: Map, key: str, options: tuple[str, ...], report: Report) -> st
     given = _get(tree, key, Scalar, report)
     if given and given.text not in options:
         message = f"`{given.text}` is not a known `{key}`, so it acts as `{options[0]}`"
-        help = did_you_mean(given.text, options) or f"it is one of {listed(options)}"
+        help = report.guess(given.text, options) or f"it is one of {listed(options)}"
         report.warning("unknown_option", message, given.span, help=help)
     return given.text if given and given.text in options else options[0]
 

@@ -1,5 +1,7 @@
 """A canvas graph's way from its tree to its one case."""
 
+from attrs import frozen
+
 from ...ir.case import Case
 from ...ir.limits import Limits
 from ...ir.sourcemap import ProgramMap
@@ -7,10 +9,22 @@ from ..reading.tree import Map, Seq
 from ..report import Refusal, Report
 from .check_wires import check_wires
 from .flatten import Flat, flatten
+from .loops import Loops, find_loops
+from .lower import lower
 from .parse import parse
+from .schedule import Schedule, schedule
+from .syntax import Document
 
 _FIXTURE_KEYS = ("entry", "state", "cases", "graph", "subgraph", "subgraphs", "initial_state")
 _CANVAS_KEYS = ("access_grants", "containers", "step_budget", "eval_graph", "presetId")
+
+
+@frozen
+class Analysis:
+    document: Document
+    flat: Flat
+    loops: Loops
+    schedule: Schedule
 
 
 def is_canvas(tree: Map) -> bool:
@@ -28,20 +42,32 @@ def is_canvas(tree: Map) -> bool:
     return any(key in tree for key in ("nodes", "edges", *_CANVAS_KEYS))
 
 
-def analyse(tree: Map, report: Report, limits: Limits) -> Flat | None:
-    """Return the flat graph, unless there is an error. Each stage needs the last to be sound."""
+def analyse(tree: Map, report: Report, limits: Limits) -> Analysis | None:
+    """Run every check, and return None on an error. Each stage needs the last to be sound."""
     document = parse(tree, report)
     if report.failed:
         return None
     pairs = check_wires(document, report)
     if report.failed:
         return None
-    return flatten(document, pairs, report, limits)
+    flat = flatten(document, pairs, report, limits)
+    loops = find_loops(flat, report)
+    if report.failed:
+        return None
+    order = schedule(flat, loops, report, limits)
+    return Analysis(document, flat, loops, order)
 
 
 def compile_canvas(
     tree: Map, report: Report, limits: Limits, *, build: bool
 ) -> list[tuple[Case, ProgramMap]]:
-    if analyse(tree, report, limits) and build:
-        raise Refusal("not_supported", "canvas graphs cannot run yet", tree.span)
-    return []
+    """Return the graph's one case, if `build` is set and `report` has no error."""
+    found = analyse(tree, report, limits)
+    if found is None or not build:
+        return []
+    program, spans = lower(found.flat, found.loops, found.schedule, found.document.budget)
+    if len(program.code) > limits.instructions:
+        message = f"the program is longer than the limit of {limits.instructions:,} instructions"
+        raise Refusal("limit_exceeded", message, tree.span)
+    warnings = tuple(dict.fromkeys(warning.code for warning in report))
+    return [(Case(tree.text("name") or "main", program, warnings=warnings), spans)]

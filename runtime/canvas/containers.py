@@ -1,0 +1,122 @@
+"""Containers: their reducers and lifetimes, and the access that a grant gives to one firing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ...ir.instructions import Container, Variable
+from ...ir.text import brief, did_you_mean, listed
+from ..values import Prefix, State, detached, settled
+
+Resets = Sequence[tuple[str, dict[str, Any]]]
+"""For one signal, the id of each container that it affects, and the values that it puts back."""
+
+
+class AccessError(KeyError):
+    """A handler asked for a container that it has no grant for, or for an undeclared state."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def initial_values(container: Container) -> dict[str, Any]:
+    return {variable.name: variable.initial for variable in container.variables}
+
+
+def resets_on(signal: str, containers: Sequence[Container]) -> Resets:
+    found = (
+        (container.id, {v.name: v.initial for v in container.variables if signal in v.reset_on})
+        for container in containers
+    )
+    return [(id, values) for id, values in found if values]
+
+
+def reset(state: State, resets: Resets) -> None:
+    containers, keyed = state["containers"], state["keyed"]
+    for id, values in resets:
+        containers[id] = containers[id] | values
+        if id in keyed:
+            keyed[id] = {name: copies for name, copies in keyed[id].items() if name not in values}
+
+
+class Access:
+    """One container, for one firing. It reads its own writes, which land when the handler returns.
+
+    A `key` selects a separate copy of a state, which starts as the state itself did.
+    """
+
+    def __init__(self, container: Container, state: State) -> None:
+        self.id = container.id
+        self._variables = {variable.name: variable for variable in container.variables}
+        self._values: dict[str, Any] = state["containers"][self.id]
+        self._keyed: dict[str, dict[Any, Any]] = state["keyed"].get(self.id, {})
+
+    def read(self, name: str, key: Any = None) -> Any:
+        return detached(self._current(self._variable(name), key))
+
+    def write(self, name: str, value: Any, key: Any = None) -> None:
+        """Replace a `lastWrite` state, append to an `accumulator`, or add to a `counter`."""
+        variable = self._variable(name)
+        reduced = _reduced(variable, self._current(variable, key), detached(value))
+        if key is None:
+            self._values = self._values | {name: reduced}
+        else:
+            self._keyed = self._keyed | {name: self._keyed.get(name, {}) | {key: reduced}}
+
+    def land(self, state: State) -> None:
+        state["containers"][self.id] = self._values
+        if self._keyed:
+            state["keyed"][self.id] = self._keyed
+
+    def _variable(self, name: str) -> Variable:
+        if name not in self._variables:
+            known = self._variables
+            hint = did_you_mean(str(name), known) or f"it has {listed(known) or 'none'}"
+            raise AccessError(f"the container `{self.id}` has no state `{name}`; {hint}")
+        return self._variables[name]
+
+    def _current(self, variable: Variable, key: Any) -> Any:
+        if key is None:
+            return self._values[variable.name]
+        return self._keyed.get(variable.name, {}).get(key, variable.initial)
+
+    def __repr__(self) -> str:
+        return f"<container {self.id}>"
+
+
+class Granted(Mapping[str, Access]):
+    """The containers of one firing, by flat id.
+
+    The id within its own graph finds one too, so a block's handlers work wherever it is used.
+    """
+
+    def __init__(self, node: str, containers: Sequence[Container], state: State) -> None:
+        self._node = node
+        self._by_id = {container.id: Access(container, state) for container in containers}
+        self._by_name = {container.name: self._by_id[container.id] for container in containers}
+
+    def __getitem__(self, id: str) -> Access:
+        if access := self._by_id.get(id) or self._by_name.get(id):
+            return access
+        held = f"its grants are for {listed(self)}" if self else "it has none"
+        raise AccessError(f"`{self._node}` has no grant for the container `{id}`; {held}")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_id)
+
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+
+def _reduced(variable: Variable, prior: Any, value: Any) -> Any:
+    if variable.reducer == "lastWrite":
+        return value
+    if variable.reducer == "counter":
+        if not isinstance(value, int | float):
+            raise TypeError(f"the counter `{variable.name}` adds numbers, not {brief(value)}")
+        return prior + value
+    if variable.max_size:
+        return [*settled(prior), value][-variable.max_size :]
+    longest = type(prior) is Prefix and prior.length == len(prior.items)
+    items = prior.items if longest else list(settled(prior))
+    items.append(value)
+    return Prefix(items, len(items))

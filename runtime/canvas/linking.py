@@ -1,0 +1,110 @@
+"""Links a canvas program. Only here are all of a node's required and list ports known."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...ir import instructions as ops
+from ...ir.program import ROOT, Program
+from ...ir.text import brief, did_you_mean, listed
+from ...ir.types import kind_of
+from ..errors import Fault
+from ..handlers import Callee, Handler
+from ..linker import FALLBACK, FIRE, GUARD, HALT, SEND, LinkedOp, Ports
+from ..values import State, detached
+from .calling import Calling, copied
+from .containers import resets_on
+from .firing import Looping, Repeating, Sending, Starting, Taking, blank_state
+from .nodes import BUILT_IN
+from .ports import Declaration, declared_by, table_of
+
+Resolve = Callable[[ops.Call, Handler | None], Callee | None]
+
+
+class LinkedCanvas:
+    def __init__(
+        self,
+        program: Program,
+        handlers: Mapping[str, Handler],
+        ports: Ports | None,
+        resolve: Resolve,
+    ) -> None:
+        start = program.code[0]
+        assert isinstance(start, ops.Start)
+        self._program, self._start = program, start
+        self._step_start = resets_on("step_start", start.containers)
+        self._step_end = resets_on("step_end", start.containers)
+        self._callees: dict[str, Callee | None] = {}
+        self._declared: dict[int, Declaration] = {}
+        self._lists: dict[int, set[str]] = {}
+        table = table_of(ports)
+        for address, (op, place) in enumerate(zip(program.code, program.place_at, strict=True)):
+            if not isinstance(op, ops.Take | ops.Repeat):
+                continue
+            declared = table.get("iterOut", {}) if isinstance(op, ops.Repeat) else {}
+            if isinstance(call := program.code[address + 1], ops.Call):
+                # `*` comes before the built-ins, so that one stub can stand for every node.
+                function = handlers.get(call.name, handlers.get(FALLBACK, BUILT_IN.get(call.name)))
+                self._callees[call.name] = resolve(call, function)
+                declared = declared_by(function) | table.get(call.name, {})
+            self._declared[place] = declared = declared | table.get(program.flat_ids[place], {})
+            self._lists[place] = {*op.lists, *declared.get("list", ())}
+        self.code = [self._link(address) for address in range(len(program.code))]
+
+    def initial_state(self, given: Mapping[str, Any] | None) -> State:
+        given = {} if given is None else given
+        if not isinstance(given, Mapping):
+            message = f"it must map ports to values, not be {kind_of(given)} {brief(given)}"
+            raise Fault("state_validation_error", message)
+        known = dict.fromkeys(wire.output for wire in self._start.wires)
+        for port in given:
+            if port not in known:
+                help = did_you_mean(str(port), known) or f"its ports are {listed(known) or 'none'}"
+                message = f"the graph has no graphIn with the port name `{port}`"
+                raise Fault("state_validation_error", message, help, fields=[port])
+        return blank_state(copied(given))
+
+    def outputs(self, state: State) -> tuple[State, dict[str, Any]]:
+        return detached(state["results"]), detached(state["containers"])
+
+    def _link(self, address: int) -> LinkedOp:
+        program, containers = self._program, self._start.containers
+        place = program.place_at[address]
+        node = program.flat_ids[place]
+        match op := program.code[address]:
+            case ops.Take():
+                return GUARD, Taking(op, node, self._required(op, place)), None
+            case ops.Send():
+                return SEND, self._sending(op.wires), op.then
+            case ops.Call():
+                take, send = program.code[address - 1], program.code[address + 1]
+                assert isinstance(take, ops.Take)
+                assert isinstance(send, ops.Send)
+                outputs = (
+                    *(w.output for w in send.wires),
+                    *self._declared[place].get("outputs", ()),
+                )
+                granted, callee = [containers[n] for n in take.grants], self._callees[op.name]
+                return FIRE, callee and Calling(callee, node, granted, "error" in outputs), None
+            case ops.Loop():
+                return GUARD, Looping(op, node, frozenset(op.persistent), self._step_start), None
+            case ops.Repeat():
+                [back] = ops.successors(program.code[address + 1])
+                iter_in = program.flat_ids[program.place_at[address + 1 + back]]
+                required = self._required(op, place)
+                return GUARD, Repeating(op, node, iter_in, required, self._step_end), None
+            case ops.Start():
+                return GUARD, Starting(self._sending(op.wires), containers), None
+        return HALT, None, None
+
+    def _required(self, op: ops.Take | ops.Repeat, place: int) -> frozenset[str]:
+        return frozenset((*op.required, *self._declared[place].get("required", ())))
+
+    def _sending(self, wires: tuple[ops.Wire, ...]) -> Sending:
+        ids, lists = self._program.flat_ids, self._lists
+        return Sending(
+            [
+                (w.output, None if w.target == ROOT else ids[w.target], w.input, collects)
+                for w in wires
+                for collects in [w.input in lists.get(w.target, ())]
+            ]
+        )
