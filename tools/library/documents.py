@@ -1,0 +1,120 @@
+"""Canvas graphs as plain JSON values, so that an edit keeps every key that fixir does not use.
+
+Python's own `json` recurses, and composites nest deeper than it can follow.
+"""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from attrs import evolve
+
+from ...compiler.canvas.pipeline import is_canvas
+from ...compiler.driver import CompileError
+from ...compiler.reading.decoding import decode
+from ...compiler.reading.document import read_document
+from ...compiler.reading.tree import Map, Scalar, Seq, Tree, describe
+from ...compiler.report import Refusal, Report
+from ...ir.limits import DEFAULT_LIMITS
+
+Document = dict[str, Any]
+"""A graph, or one of its nodes, edges, containers or grants."""
+
+SHARED_CONTAINERS = "shared_containers"
+"""The key that names those containers of a graph node which belong to the graph around it."""
+
+_DEEPEST_INDENT = 24  # Below it all stays on one line, or a file would grow as its depth squared.
+_scalar = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+def parse(name: str, raw: bytes, *, named: bool = False) -> Document:
+    """Return the graph in the file `name`, or raise `CompileError`. It may have to be `named`."""
+    source, refusal = decode(name, raw)
+    report = Report()
+    try:
+        if refusal:
+            raise refusal
+        tree = read_document(evolve(source, path=".json"), report, DEFAULT_LIMITS)
+        _check_heading(tree, named, report)
+        graph = _plain(tree)
+    except Refusal as refused:
+        report.append(refused.diagnostic)
+    if report.failed:
+        raise CompileError(evolve(found, source=source) for found in report)
+    return graph
+
+
+def serialise(graph: Document) -> bytes:
+    # The escape of a lone surrogate is the same in Python as in JSON.
+    return "".join(_pieces(graph)).encode("utf-8", "backslashreplace")
+
+
+def _check_heading(tree: Tree, named: bool, report: Report) -> None:
+    start = tree.span[0], tree.span[0] + 1
+    if not (
+        isinstance(tree, Map) and isinstance(tree.values.get("nodes"), Seq) and is_canvas(tree)
+    ):
+        help = "a canvas graph is an object with a list of `nodes`"
+        raise Refusal("not_a_canvas_graph", "this is not a canvas graph", start, help)
+    for key in ("name", "description", "group"):
+        value = tree.values.get(key, Scalar(None, "", start))
+        if not (isinstance(value, Scalar) and isinstance(value.value, str | None)):
+            report.error(
+                "invalid_heading", f"`{key}` must be text, not {describe(value)}", value.span
+            )
+        elif named and key == "name" and not (value.value or "").strip():
+            report.error("invalid_heading", "the graph needs a `name`", value.span)
+    shared = tree.values.get(SHARED_CONTAINERS, Seq([], start))
+    if not (isinstance(shared, Seq) and all(isinstance(id, Scalar) for id in shared.items)):
+        report.error("invalid_heading", f"`{SHARED_CONTAINERS}` must list ids", shared.span)
+
+
+def _plain(tree: Tree) -> Document:
+    top: dict[Any, Any] = {}
+    pending: list[tuple[Any, Any, Tree]] = [(top, None, tree)]
+    while pending:
+        owner, key, item = pending.pop()
+        if isinstance(item, Map):
+            owner[key] = dict.fromkeys(item.values)
+            pending += ((owner[key], name, value) for name, value in item.values.items())
+        elif isinstance(item, Seq):
+            owner[key] = [None] * len(item.items)
+            pending += ((owner[key], index, value) for index, value in enumerate(item.items))
+        elif isinstance(item.value, float) and math.isinf(item.value):
+            raise Refusal("limit_exceeded", "this number is too large to keep", item.span)
+        else:
+            owner[key] = item.value
+    graph: Document = top[None]
+    return graph
+
+
+def _pieces(graph: Document) -> Iterator[str]:
+    """The stack has, for each open collection, its remaining items and the mark that closes it."""
+    stack: list[tuple[Iterator[tuple[str, Any]], str]] = [(iter([("", graph)]), "\n")]
+    while stack:
+        items, closer = stack[-1]
+        for lead, value in items:
+            if value and isinstance(value, dict | list):
+                opener, closer = "{}" if isinstance(value, dict) else "[]"
+                yield lead + opener
+                depth = len(stack)
+                stack.append((_items(value, _line(depth, depth)), _line(depth, depth - 1) + closer))
+                break
+            yield lead + _scalar(value)
+        else:
+            yield closer
+            stack.pop()
+
+
+def _items(collection: Document | list[Any], line: str) -> Iterator[tuple[str, Any]]:
+    for index, item in enumerate(collection):
+        lead = f",{line}" if index else line
+        if isinstance(collection, dict):
+            yield f"{lead}{_scalar(item)}: ", collection[item]
+        else:
+            yield lead, item
+
+
+def _line(depth: int, indent: int) -> str:
+    return "\n" + "  " * indent if depth <= _DEEPEST_INDENT else ""

@@ -1,0 +1,76 @@
+"""What every request passes before the API sees it: its Host, its Origin and its size.
+
+Any web page can make a browser call 127.0.0.1. The Origin stops that, and the Host stops a page
+whose own name has been pointed there.
+"""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ...ir.errors import FixirError
+from .replies import failure
+
+_LOOPBACK = ("127.0.0.1", "localhost")
+_BODY_SECONDS = 30
+_LINGER_SECONDS, _SILENT_SECONDS = 10, 0.5
+
+
+def guarded(app: ASGIApp, origins: Collection[str], max_body: int) -> ASGIApp:
+    """Return an application that gives `app` the whole body, as `request.state.body`."""
+
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        try:
+            _check_sender(headers, scope["server"][1], origins)
+            body = await _read_body(headers, receive, max_body)
+        except FixirError as error:
+            await _refuse(error, receive, send)
+            return
+        if body is not None:
+            await app({**scope, "state": {"body": body}}, receive, send)
+
+    return guard
+
+
+def _check_sender(headers: Headers, port: int, origins: Collection[str]) -> None:
+    hosts = [f"{name}:{port}" for name in _LOOPBACK]
+    if headers.get("host", "").lower() not in (*hosts, *_LOOPBACK):
+        raise FixirError("foreign_host", f"the Host must be `{hosts[0]}` or `{hosts[1]}`")
+    if not set(headers.getlist("origin")) <= {*origins, *(f"http://{host}" for host in hosts)}:
+        help = "start the server with `--allow-origin` to admit a page of your own"
+        raise FixirError("foreign_origin", "pages from other origins may not call", help=help)
+
+
+async def _read_body(headers: Headers, receive: Receive, limit: int) -> bytes | None:
+    """Return None if the client has gone. A chunked body declares no length, so count too."""
+    body, declared = bytearray(), int(headers.get("content-length", 0))
+    try:
+        async with asyncio.timeout(_BODY_SECONDS):
+            while max(declared, len(body)) <= limit:
+                event = await receive()
+                if event["type"] != "http.request":
+                    return None
+                body += event.get("body", b"")
+                if not event.get("more_body") and len(body) <= limit:
+                    return bytes(body)
+    except TimeoutError:
+        raise FixirError("body_too_slow", f"the body took over {_BODY_SECONDS} s") from None
+    message = f"the body is larger than the limit of {limit:,} bytes"
+    raise FixirError("body_too_large", message, help="`--max-body` sets the limit")
+
+
+async def _refuse(error: FixirError, receive: Receive, send: Send) -> None:
+    """Reply, then discard what still comes: closing on unread data would destroy the reply."""
+    reply = failure(error)
+    headers = [*reply.raw_headers, (b"connection", b"close")]
+    await send({"type": "http.response.start", "status": reply.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": reply.body, "more_body": True})
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_LINGER_SECONDS):
+            while (await asyncio.wait_for(receive(), _SILENT_SECONDS)).get("more_body"):
+                pass
+    await send({"type": "http.response.body"})

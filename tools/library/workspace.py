@@ -1,0 +1,154 @@
+"""A folder of editable graphs and frozen graph nodes. Nothing enters it unchecked."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from attrs import evolve, frozen
+
+from ...compiler.driver import CompileError, compile_bytes
+from ...ir.bundle import Bundle
+from ...ir.diagnostics import Diagnostic
+from ...ir.errors import FixirError
+from ...ir.files import StrPath
+from ...ir.limits import DEFAULT_LIMITS
+from .documents import Document, parse, serialise
+from .freezing import collapse, freeze
+from .graphs import slug, spell_names_as_text
+from .inserting import Connection, insert
+from .shelf import Shelf
+
+_UNFINISHED = ("missing_graph_output",)
+"""A draft, or a graph node that only consumes, has no output. That stops its bundle alone."""
+
+
+@frozen
+class Entry:
+    """A line of a listing. A file that cannot be read has an `error`, and is still listed."""
+
+    id: str
+    name: str = ""
+    description: str = ""
+    group: str = ""
+    error: str | None = None
+
+
+@frozen
+class Saved:
+    id: str
+    warnings: tuple[Diagnostic, ...]
+
+
+class Workspace:
+    def __init__(self, path: StrPath, *, create: bool = False) -> None:
+        self.path = Path(path)
+        try:
+            if create and not os.path.lexists(path):
+                self.path.mkdir(parents=True, exist_ok=True)
+            os.scandir(path).close()
+        except OSError as error:
+            message = f"cannot open the workspace {path}: {(error.strerror or '').lower()}"
+            raise FixirError("file_unreadable", message) from error
+        self.graphs = Shelf(self.path, "graphs", "graph")
+        self.graph_nodes = Shelf(self.path, "graph_nodes", "graph node")
+
+    def entries(self, shelf: Shelf) -> list[Entry]:
+        return [_entry(shelf, id) for id in shelf.ids()]
+
+    def bundle(self, shelf: Shelf, id: str) -> Bundle:
+        return compile_bytes(shelf.label(id), shelf.read(id)).result()
+
+    def save(self, shelf: Shelf, graph: Document, replacing: str | None = None) -> Saved:
+        """Store a graph under a new id, which its name suggests, or else `replacing` an old one."""
+        if shelf is self.graph_nodes:
+            graph = {"name": "", "description": "", "group": ""} | graph | {"kind": "node"}
+        stem = slug(graph.get("name") or "", shelf.name.removesuffix("s"))
+        data, warnings = _storable(shelf.label(replacing or stem), graph)
+        if replacing is None:
+            return Saved(shelf.add(stem, data), warnings)
+        with shelf.locked():
+            shelf.replace(replacing, data)
+        return Saved(replacing, warnings)
+
+    def delete(self, shelf: Shelf, id: str) -> None:
+        with shelf.locked():
+            shelf.delete(id)
+
+    def freeze(
+        self,
+        graph_id: str,
+        heading: Document,
+        selection: Collection[str] | None = None,
+        *,
+        replace: bool = False,
+    ) -> Saved:
+        """Store a new graph node. With `replace`, it also takes the selection's place."""
+        with self.graphs.locked():
+            graph = _load(self.graphs, graph_id)
+            heading = {"name": graph.get("name") or graph_id} | heading
+            block = freeze(graph, heading, selection)
+            if not replace:
+                return self.save(self.graph_nodes, block)
+            everything = [node["id"] for node in graph["nodes"]]
+            collapsed = collapse(graph, heading, everything if selection is None else selection)
+            data, _ = _storable(self.graphs.label(graph_id), collapsed)
+            saved = self.save(self.graph_nodes, block)
+            self.graphs.replace(graph_id, data)
+            return saved
+
+    def insert(
+        self,
+        node_id: str,
+        graph_id: str,
+        *,
+        id: str | None = None,
+        inputs: Iterable[Connection] = (),
+        outputs: Iterable[Connection] = (),
+    ) -> Saved:
+        """Add a snapshot of a graph node to a graph. The result has the composite's id."""
+        block = _load(self.graph_nodes, node_id)
+        with self.graphs.locked():
+            graph = _load(self.graphs, graph_id)
+            graph = insert(graph, block, id=id, inputs=inputs, outputs=outputs)
+            data, warnings = _storable(self.graphs.label(graph_id), graph)
+            self.graphs.replace(graph_id, data)
+        return Saved(graph["nodes"][-1]["id"], warnings)
+
+
+def accept(
+    name: str, raw: bytes, *, named: bool = False
+) -> tuple[Document, tuple[Diagnostic, ...]]:
+    """Return the graph of a file and its warnings, or raise `CompileError`."""
+    return parse(name, raw, named=named), _checked(name, raw)
+
+
+def _checked(name: str, raw: bytes) -> tuple[Diagnostic, ...]:
+    diagnostics = tuple(
+        evolve(found, severity="warning") if found.code in _UNFINISHED else found
+        for found in compile_bytes(name, raw, build=False).diagnostics
+    )
+    if any(found.severity == "error" for found in diagnostics):
+        raise CompileError(diagnostics)
+    return diagnostics
+
+
+def _load(shelf: Shelf, id: str) -> Document:
+    graph, _ = accept(shelf.label(id), shelf.read(id))
+    spell_names_as_text(graph)
+    return graph
+
+
+def _storable(name: str, graph: Document) -> tuple[bytes, tuple[Diagnostic, ...]]:
+    data = serialise(graph)
+    if len(data) > (limit := DEFAULT_LIMITS.source_bytes):
+        message = f"the graph would be larger than the limit of {limit:,} bytes"
+        raise FixirError("limit_exceeded", message)
+    return data, accept(name, data)[1]
+
+
+def _entry(shelf: Shelf, id: str) -> Entry:
+    try:
+        graph = parse(shelf.label(id), shelf.read(id))
+    except FixirError as error:
+        return Entry(id, error=error.message)
+    return Entry(id, *(graph.get(key) or "" for key in ("name", "description", "group")))
