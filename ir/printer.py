@@ -106,7 +106,7 @@ class _Code:
             statements(op, partial(_noting, jumps[key]))
         targets = {at + offset for at, op in enumerate(code) for offset in jumps[id(op)]}
         labels, uses = {}, Counter[tuple[int, str]]()
-        for address, (place, previous) in enumerate(zip(place_at, (ROOT, *place_at), strict=False)):
+        for address, (place, previous) in enumerate(zip(place_at, (None, *place_at), strict=False)):
             if address not in self.declared_at and (place != previous or address in targets):
                 mnemonic = notation(type(code[address])).mnemonic
                 uses[place, mnemonic] += 1

@@ -15,8 +15,7 @@ from ...ir.source import Span
 from ...ir.sourcemap import ProgramMap
 from ...ir.text import did_you_mean
 from ...ir.types import Schema
-from ...ir.verifier import schema_faults
-from ...ir.verifier import bundle_faults, faults
+from ...ir.verifier import bundle_faults, faults, schema_faults
 from ..report import Refusal, Report
 from .labels import Labels
 from .operands import Operands, Resolve, invalid, name_of, no_label

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+import fixir
 from fixir.tools.cli.main import main
 from fixir.tools.export.outline import outline
 from listings import dump
@@ -125,3 +126,23 @@ def test_json_stays_json_for_values_that_it_lacks(tmp_path, capsys):
     printed = json.loads(dump(capsys, write(tmp_path / "f.yaml", source), "--format", "json"))
     default = printed["cases"][0]["program"]["schemas"][0]["fields"][0]["default"]
     assert default == [{"$literal": "nan"}, {"$literal": '{1: "a"}'}, 1]
+
+
+def test_a_canvas_composite_is_a_box_and_its_wires_have_ports(capsys):
+    source = LOWERING / "canvas_composite.json"
+    assert arrows(fixir.compile(source).cases[0].program) == {
+        ("START", "question", "text → value", "wire"),
+        ("question", "ask", "value → prompt", "wire"),
+        ("ask", "answer", "text → value", "wire"),
+        ("answer", "END", "value → summary", "wire"),
+    }
+    drawn = dump(capsys, source, "--format", "mermaid")
+    assert re.search(r'subgraph \w+\["think"\]\n +\w+\["ask \(llmCall\)"\]\n +end', drawn)
+
+
+def test_what_a_canvas_loop_carries_back_is_dashed(capsys):
+    source = LOWERING / "canvas_loop.json"
+    carried = ("bottom", "top", "text → iterout_text", "loop")
+    assert carried in arrows(fixir.compile(source).cases[0].program)
+    assert '-.->|"text → iterout_text"|' in dump(capsys, source, "--format", "mermaid")
+    assert 'iterout_text", style=dashed' in dump(capsys, source, "--format", "dot")

@@ -17,6 +17,7 @@ from fixir.ir.printer import listing, listing_text
 from fixir.ir.program import ROOT_PLACE, Place, Program
 from fixir.ir.text import printable_lines
 from fixir.ir.types import Field, Reducer, Schema, Type
+from fixir.runtime.suspension import Suspend
 from listings import reassembled
 from random_graphs import HANDLERS, random_fixture
 from support import build, cli, corpus, corpus_files, graph, write
@@ -49,6 +50,8 @@ def outcome(bundle, name, handlers):
     try:
         flow = fixir.link(bundle, handlers, name)
         state = flow.run(max_steps=300, clock=NoWaiting(), observers=[observe]).state
+    except Suspend:
+        return visited
     except fixir.FixirError as error:
         return error.code, error.message, visited
     return repr(state), visited

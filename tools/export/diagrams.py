@@ -11,6 +11,14 @@ _LONGEST_LABEL = 200
 
 _MERMAID_SHAPES = {"start": "([{}])", "end": "([{}])", "trap": "{{{{{}}}}}"}
 _MERMAID_ARROWS = {"edge": "-->", "wire": "-->", "loop": "-.->"}
+_MERMAID_MARKS = re.compile(
+    r"""
+    (?P<kept>(?<=[^\W_])_++(?=\w))        # Within a word, underscores are no emphasis.
+    | ^[-+\ ] | (?<=\d)[.)](?=\ |$)       # These would start a list.
+    | (?![A-Za-z0-9\ ,.=()/+?-])[\x00-\x7f]
+    """,
+    re.VERBOSE,
+)
 _DOT_SHAPES = {"start": ", shape=oval", "end": ", shape=oval", "trap": ", shape=hexagon"}
 
 
@@ -94,8 +102,9 @@ def _shown(text: str) -> str:
 
 def _mermaid_text(text: str) -> str:
     """Mermaid reads HTML, Markdown, icons and formulas in a label, so most marks become codes."""
-    harmful = r"^[-+\d ]|(?<![^\W_])_|_(?![^\W_])|(?![\w ,.=()/+?-])[\x00-\x7f]"
-    escaped = re.sub(harmful, lambda mark: f"#{ord(mark[0])};", _shown(text) or " ")
+    escaped = _MERMAID_MARKS.sub(
+        lambda marks: marks["kept"] or f"#{ord(marks[0])};", _shown(text) or " "
+    )
     return f'"{escaped}"'
 
 
