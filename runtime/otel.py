@@ -10,9 +10,11 @@ from .run import Run
 from .watch import Watcher
 
 try:
-    from opentelemetry import logs, trace
+    import opentelemetry.logs as logs
+    import opentelemetry.trace as trace
 
-    from .otel_spans import Tracing, contained, current_identity, is_attribute
+    from .otel_attributes import is_attribute
+    from .otel_spans import Tracing, contained, current_identity
 except ImportError as error:
     raise FixirError(
         "missing_extra",

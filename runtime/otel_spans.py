@@ -1,32 +1,32 @@
 """The tree of spans of one run. `otel` is the way in, since OpenTelemetry may be missing."""
 
-import json
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, cast
+from typing import cast
 
+import opentelemetry.context as context
+import opentelemetry.trace as trace
 from attrs import Factory, define
-from opentelemetry import context, trace
 
-from .. import __version__
-from ..ir.program import ROOT
-from ..ir.text import brief
 from .causes import message_of
 from .errors import RunError
-from .events import Event, IsolationEvent
+from .events import IsolationEvent
 from .frames import Frame
 from .groups import Group, Instances
+from .otel_attributes import (
+    Attributes,
+    Ending,
+    of_invocation,
+    of_place,
+    of_suspension,
+    prefixed,
+    set_status,
+)
 from .run import Run
-from .suspension import Descriptor, Suspend
+from .suspension import Suspend
 from .values import State
 from .watch import Watcher
-
-SPEC_REVISION = "fa207cb"
-
-Attributes = dict[str, Any]
-Ending = BaseException | None
-"""What cut a span's work short: an error, a suspension or a cancellation."""
 
 _IDENTITY = context.create_key("fixir.identity")
 
@@ -34,11 +34,6 @@ _IDENTITY = context.create_key("fixir.identity")
 def current_identity() -> Attributes:
     """Return the attributes that name the traced run which the caller is part of, if any."""
     return cast(Attributes, context.get_value(_IDENTITY) or {})
-
-
-def is_attribute(value: object) -> bool:
-    kinds = set(map(type, value)) if isinstance(value, list | tuple) else {type(value)}
-    return len(kinds) <= 1 and kinds <= {str, bool, int, float}
 
 
 @contextmanager
@@ -85,23 +80,24 @@ class Tracing(Watcher):
         self._token = context.attach(self._scope)
         self._holders: dict[Frame, _Open] = {}
         self._nodes: dict[Frame, _Open] = {}
+        self._composites: list[tuple[int, _Open]] = []
 
     def enter(self, frame: Frame, state: State) -> None:
         place = self._run.program.places[frame.place]
         if frame.parent is None:
-            holder = self._open("openarmature.invocation", frame, None, self._invocation())
+            holder = self._open("openarmature.invocation", frame, None, of_invocation(self._run))
         elif place.kind == "call":  # Its attempts stand for the branch.
             return
         elif place.kind == "subgraph":
             holder = self._open_node(frame.parent, frame.place, {})
         else:
-            attributes = self._describe(frame, frame.place)
+            attributes = of_place(self._run, frame, frame.place)
             holder = self._open(place.name, frame, self._nodes[frame.parent], attributes)
         self._holders[frame], holder.holds = holder, frame
 
     def attempt(self, frame: Frame, state: State) -> None:
         counts = {"step": frame.step, "attempt_index": frame.attempt}
-        self._open_node(frame, frame.node, _prefixed("openarmature.node", counts))
+        self._open_node(frame, frame.node, prefixed("openarmature.node", counts))
 
     def commit(self, frame: Frame, state: State) -> None:
         self._end_node(frame, None)
@@ -114,7 +110,7 @@ class Tracing(Watcher):
 
     def suspend(self, frame: Frame, suspension: Suspend) -> None:
         if frame in self._nodes:
-            self._nodes[frame].span.set_attributes(_awaited(suspension.descriptor))
+            self._nodes[frame].span.set_attributes(of_suspension(suspension.descriptor))
         self._end_node(frame, suspension)
 
     def isolate(self, frame: Frame, event: IsolationEvent) -> None:
@@ -122,7 +118,7 @@ class Tracing(Watcher):
             caught = event.caught_exception
             attributes = {"name": event.event_name, "message": caught.message}
             attributes |= {"category": caught.category} if caught.category else {}
-            isolated.span.add_event("fixir.isolated", _prefixed("fixir.isolated", attributes))
+            isolated.span.add_event("fixir.isolated", prefixed("fixir.isolated", attributes))
 
     def fork(self, group: Group) -> None:
         attributes: Attributes = {"error_policy": "collect" if group.collects else "fail_fast"}
@@ -132,13 +128,15 @@ class Tracing(Watcher):
         else:
             attributes["branch_count"] = group.width
         kind = "fan_out" if isinstance(group, Instances) else "parallel_branches"
-        self._nodes[group.frame].span.set_attributes(_prefixed(f"openarmature.{kind}", attributes))
+        self._nodes[group.frame].span.set_attributes(prefixed(f"openarmature.{kind}", attributes))
 
     def settle(self, group: Group, index: int, frame: Frame) -> None:
         if member := self._holders.get(frame) or self._nodes.get(frame):
             self._end(member, None if isinstance(group.outcomes[index], dict) else _fate(member))
 
     def finish(self, outcome: State | BaseException) -> None:
+        if not isinstance(outcome, BaseException):
+            self._leave_composites(0)
         if root := next(iter(self._holders.values()), None):
             self._end(root, outcome if isinstance(outcome, BaseException) else None)
         if not isinstance(outcome, GeneratorExit):  # The collector calls from any context.
@@ -148,11 +146,30 @@ class Tracing(Watcher):
         if previous := self._nodes.get(frame):  # Middleware has called `next` again.
             self._end(previous, _fate(previous))
         outer = self._holders.get(frame) or self._nodes[frame.parent or frame]
+        if self._run.program.dialect == "canvas":
+            outer = self._enter_composites(outer, place)
         name = self._run.program.places[place].name
         self._nodes[frame] = self._open(
-            name, frame, outer, self._describe(frame, place) | attributes
+            name, frame, outer, of_place(self._run, frame, place) | attributes
         )
         return self._nodes[frame]
+
+    def _enter_composites(self, root: _Open, place: int) -> _Open:
+        """A canvas composite has no frame, so it gets a span for each stretch of its nodes."""
+        program, outer = self._run.program, root
+        around = program.lineage(place)[:-1]
+        self._leave_composites(len(set(around).intersection(at for at, _ in self._composites)))
+        for depth, composite in enumerate(around):
+            if depth == len(self._composites):
+                attributes = of_place(self._run, root.frame, composite)
+                opened = self._open(program.places[composite].name, root.frame, outer, attributes)
+                self._composites.append((composite, opened))
+            outer = self._composites[depth][1]
+        return outer
+
+    def _leave_composites(self, depth: int) -> None:
+        while len(self._composites) > depth:
+            self._end(self._composites.pop()[1], None)
 
     def _open(self, name: str, frame: Frame, outer: _Open | None, attributes: Attributes) -> _Open:
         scope, span = outer.scope if outer else self._scope, cast(trace.Span, trace.INVALID_SPAN)
@@ -191,41 +208,9 @@ class Tracing(Watcher):
                 opened.outer.ending = ending
         with contained():
             try:
-                _set_status(opened.span, ending)
+                set_status(opened.span, ending)
             finally:
                 opened.span.end()
-
-    def _invocation(self) -> Attributes:
-        program = self._run.program
-        return {
-            "openarmature.invocation_id": self._run.run_id,
-            "openarmature.graph.entry_node": "".join(program.path(program.place_at[0])[:1]),
-            "openarmature.graph.spec_version": SPEC_REVISION,
-            "openarmature.implementation.name": "fixir",
-            "openarmature.implementation.version": __version__,
-        }
-
-    def _describe(self, frame: Frame, place: int) -> Attributes:
-        """Return what the span of a node, a subgraph, an instance or a branch says of itself."""
-        places, event = self._run.program.places, Event(self._run, frame, place, 0, {})
-        location, member = event.location, frame.place == place != ROOT
-        is_instance = member and frame.index is not None
-        fork = places[places[place].parent].name if member and not is_instance else None
-        attributes = {
-            "openarmature.node.name": event.node_name,
-            "openarmature.node.namespace": event.namespace,
-            "openarmature.node.fan_out_index": event.fan_out_index,
-            "openarmature.node.branch_name": event.branch_name,
-            "openarmature.subgraph.name": places[place].subgraph or None,
-            "openarmature.fan_out.parent_node_name": event.node_name if is_instance else None,
-            "openarmature.parallel_branches.parent_node_name": fork,
-            "fixir.node.id": event.node_id,
-            "fixir.node.trace": event.trace,
-            "code.file.path": location and location.file,
-            "code.line.number": location and location.line,
-            "code.column.number": location and location.column,
-        }
-        return {key: value for key, value in attributes.items() if value is not None}
 
 
 class _Cancelled(BaseException):
@@ -237,41 +222,3 @@ def _fate(opened: _Open) -> Ending:
     while opened.ending is None and opened.inner:
         opened = next(iter(opened.inner))
     return opened.ending
-
-
-def _set_status(span: trace.Span, ending: Ending) -> None:
-    if ending is None or isinstance(ending, Suspend):
-        span.set_status(trace.StatusCode.OK)
-        if ending is not None:
-            span.set_attribute("openarmature.outcome", "suspended")
-    elif isinstance(ending, Exception):
-        category = getattr(ending, "code", type(ending).__name__)
-        span.set_status(trace.StatusCode.ERROR, category)
-        span.set_attribute("openarmature.error.category", category)
-        span.add_event("exception", _prefixed("exception", _exception(ending)))
-    else:
-        span.set_attribute("fixir.cancelled", True)
-
-
-def _exception(error: Exception) -> Attributes:
-    """Describe what the handler raised, or else the engine's own error."""
-    original = (error.original if isinstance(error, RunError) else None) or error
-    attributes = {"type": type(original).__qualname__, "message": message_of(original)}
-    stack = error.python_traceback if isinstance(error, RunError) else ""
-    return attributes | ({"stacktrace": stack} if stack else {})
-
-
-def _awaited(descriptor: Descriptor) -> Attributes:
-    metadata = descriptor.metadata
-    if not isinstance(metadata, Mapping):
-        metadata = {"value": metadata}
-    fields = {
-        f"metadata.{key}": value if is_attribute(value) else json.dumps(value, default=brief)
-        for key, value in metadata.items()
-        if value is not None
-    }
-    return _prefixed("openarmature.suspension", {"signal_id": descriptor.signal_id} | fields)
-
-
-def _prefixed(prefix: str, attributes: Mapping[str, Any]) -> Attributes:
-    return {f"{prefix}.{key}": value for key, value in attributes.items()}

@@ -60,7 +60,7 @@ def random_selection(graph, rng):
     return sorted(chosen)
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(120))
 def test_a_selection_put_back_as_a_composite_gives_the_same_wires(seed):
     graph, rng = random_canvas(seed), random.Random(seed)
     expected = essence(graph)

@@ -11,11 +11,13 @@ from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import Decision, StaticSampler
-from random_graphs import HANDLERS, random_fixture
 
 import fixir
 from fixir.runtime.otel import LogBridge, Telemetry, correlate
 from fixir.runtime.suspension import Suspend
+from library_graphs import looping
+from library_graphs import nested as composites
+from random_graphs import HANDLERS, random_fixture
 from support import appended, graph, link
 
 # Telemetry turns its own faults into warnings, so none may pass unseen.
@@ -179,6 +181,20 @@ def test_a_branch_has_a_span_unless_it_is_skipped():
     assert right["openarmature.node.branch_name"] == "right"
     assert left["openarmature.parallel_branches.parent_node_name"] == "both"
     assert right["openarmature.parallel_branches.parent_node_name"] == "both"
+
+
+def test_canvas_nodes_nest_under_their_composites():
+    def work(inputs):
+        return {"out": 1}
+
+    spans = traced(composites(2), {"work": work}, input={"text": "go"})
+    assert spans.outline() == "run(start c(c(a b)) end)"
+    assert spans.started[0].attributes["openarmature.graph.entry_node"] == "start"
+    assert traced(composites(2), {"work": broken}, input={"text": "go"}).outline() == (
+        "run!(start c!(c!(a!)))"
+    )
+    spans = traced(looping(step_budget=2), {"work": work})
+    assert (len(spans.named("body")), {"!", "?"} & set(spans.outline())) == (2, set())
 
 
 def test_a_suspension_is_no_failure_and_says_what_it_waits_for():

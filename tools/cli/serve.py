@@ -49,10 +49,13 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _listen(port: int) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", port), backlog=1_024)
+        listener = socket.create_server(("127.0.0.1", port), backlog=1_024)
     except OSError as error:
         message = f"cannot listen on port {port}: {os.strerror(error.errno or 0).lower()}"
         raise FixirError("port_unavailable", message, help="`--port 0` picks a free one") from error
+    # Otherwise a reply's body waits some 40 ms for the client to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _port(text: str) -> int:
