@@ -33,7 +33,8 @@ def source_pane(selection: Selection) -> str:
 
 
 def listing_pane(selection: Selection) -> str:
-    return _chunked(map(_listing_row, listing([selection.case])), "listing")
+    lines = pairwise(chain([Line("")], listing([selection.case])))
+    return _chunked((_listing_row(line, above) for above, line in lines), "listing")
 
 
 def _source_row(source: Source, line: int, cuts: list[int]) -> str:
@@ -47,15 +48,11 @@ def _source_row(source: Source, line: int, cuts: list[int]) -> str:
     return f'<div class="row" data-number="{line}">{pieces}</div>'
 
 
-def _listing_row(line: Line) -> str:
-    attributes = 'class="row"'
-    if line.address is not None:
-        attributes += f' data-number="{line.address}" data-address="{line.address}"'
-    elif line.place is not None:
-        attributes = 'class="row label"'
-    if line.place is not None:
-        attributes += f' data-place="{line.place}"'
-    return f"<div {attributes}>{text(line.text)}</div>"
+def _listing_row(line: Line, above: Line) -> str:
+    number = line.address if line.address != above.address else None
+    data = {"number": number, "address": line.address, "place": line.place}
+    attributes = "".join(f' data-{key}="{at}"' for key, at in data.items() if at is not None)
+    return f'<div class="row"{attributes}>{text(line.text)}</div>'
 
 
 def _chunked(rows: Iterable[str], what: str) -> str:

@@ -1,6 +1,7 @@
 // Links the graph, the source and the listing: what is chosen in one is shown in the others.
 
 const ROOT = 0;
+const ENDS_OF_A_TRACE = 5;
 
 const all = (selector) => [...document.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
@@ -23,7 +24,7 @@ function scrollWithin(pane, target) {
   if (!target) return;
   const view = pane.getBoundingClientRect();
   const { top } = target.getBoundingClientRect();
-  if (top < view.top || top > view.bottom - 40) pane.scrollTop += top - view.top - view.height / 3;
+  if (top < view.top || top > view.bottom - 40) target.scrollIntoView({ block: "center" });
 }
 
 class Panes {
@@ -139,11 +140,18 @@ class Panes {
     return names.reverse();
   }
 
+  trace(place, instances) {
+    const names = this.path(place, instances);
+    const hidden = names.length - 2 * ENDS_OF_A_TRACE;
+    if (hidden > 1) names.splice(ENDS_OF_A_TRACE, hidden, `(${hidden} more)`);
+    return names.join(" > ");
+  }
+
   describe(place, copies) {
     if (place === ROOT) return [element("div", "note", "Click a node, an edge or a line.")];
     const { id, location, wires } = this.places[place];
     const others = copies && `one of ${copies + 1} copies: click its source again for the next`;
-    const lines = [this.path(place).join(" > "), [id, location].filter(Boolean).join("  at "), others];
+    const lines = [this.trace(place), [id, location].filter(Boolean).join("  at "), others];
     return [...lines, ...wires].filter(Boolean).map((line) => element("div", "", line));
   }
 }

@@ -11,7 +11,7 @@ from grandalf.layouts import SugiyamaLayout, VertexViewer
 
 from ...ir.errors import FixirError
 
-MOST_SLOTS = 6_000
+MOST_SLOTS = 20_000
 """grandalf's time grows with the square of this: the vertices, and each row that an edge passes."""
 
 _SPACING, _LANE_WIDTH = 16, 2
@@ -46,9 +46,12 @@ def slots(
     for vertex, width in zip(vertices, widths, strict=True):
         vertex.view = VertexViewer(width, 1)
     edges = [Edge(vertices[upper], vertices[lower]) for upper, lower in arcs]
-    graph = graph_core(vertices, edges)
+    graph = graph_core()  # Given the vertices, it would check them in quadratic time.
+    for vertex in vertices:
+        graph.sV.add(vertex)
+    for edge in edges:
+        graph.add_edge(edge)
     layout, roots = _Layout(graph), graph.roots()
-    layout.xspace, layout.dw = _SPACING, _LANE_WIDTH
     # Optimising moves each root down beside what it feeds.
     layout.init_all(roots, inverted_edges=[], optimize=len(roots) > 1)
     layout.untangle()
@@ -61,7 +64,21 @@ def slots(
     return list(map(slot, vertices)), [[slot(lane) for _, lane in rows] for rows in passed]
 
 
+class _Layers(list[Any]):
+    """grandalf looks each layer up by its contents, which is quadratic in the length of a graph."""
+
+    def __init__(self, attributes: dict[Any, Any]) -> None:
+        self.attributes = attributes
+
+    def index(self, layer: Any, *bounds: object) -> int:
+        return int(self.attributes[layer[0]].rank)
+
+
 class _Layout(SugiyamaLayout):  # type: ignore[misc]
+    def __init__(self, graph: Any) -> None:
+        super().__init__(graph)
+        self.layers, self.xspace, self.dw = _Layers(self.grx), _SPACING, _LANE_WIDTH
+
     def setdummies(self, edge: Any) -> None:
         super().setdummies(edge)
         _check_size(len(self.grx))

@@ -57,7 +57,7 @@ class Timeline {
   }
 
   *details(step) {
-    const trace = this.panes.path(step.place, step.instances).join(" > ");
+    const trace = this.panes.trace(step.place, step.instances);
     if (trace) yield element("p", "trace", trace + attempt(step));
     if (step.kind === "failed") {
       const [headline, ...account] = step.note.split("\n");

@@ -1,0 +1,91 @@
+import random
+from itertools import combinations
+
+import pytest
+
+from fixir.ir.errors import FixirError
+from fixir.tools.export.outline import outline
+from fixir.tools.viewer import boxes, sugiyama
+from fixir.tools.viewer.layered import Link, arrange
+from support import build, graph
+
+COUNT = {"set": {"n": "n + 1"}}
+
+
+def overlap(a, b):
+    return a.left < b.right and b.left < a.right and a.top < b.bottom and b.top < a.bottom
+
+
+def holds(outer, x, y, slack=0.01):
+    """A negative `slack` leaves the border out."""
+    across = outer.left - slack <= x <= outer.right + slack
+    return across and outer.top - slack <= y <= outer.bottom + slack
+
+
+def along(route):
+    for at in range(0, len(route.points) - 1, 3):
+        xs, ys = zip(*route.points[at : at + 4], strict=True)
+        for t in (step / 8 for step in range(9)):
+            weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3
+            yield [sum(map(float.__mul__, weights, axis)) for axis in (xs, ys)]
+
+
+def drawing(source):
+    return boxes.draw(outline(build(source).select().program))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nothing_overlaps_and_no_edge_crosses_a_box(seed):
+    choose = random.Random(seed)
+    count = choose.randint(1, 14)
+    sizes = [(choose.randint(20, 300), choose.choice([28, 40, 200])) for _ in range(count)]
+    ends = {(choose.randrange(count), choose.randrange(count)) for _ in range(2 * count - seed % 9)}
+    links = [Link(*pair, choose.choice([None, (90, 18)])) for pair in sorted(ends)]
+
+    laid = arrange(sizes, links)
+
+    assert [(box.width, box.height) for box in laid.boxes] == sizes
+    rects = [*laid.boxes, *(route.label for route in laid.routes if route.label)]
+    assert not any(overlap(a, b) for a, b in combinations(rects, 2))
+    whole = type(rects[0])(0, 0, *laid.size)
+    assert all(holds(whole, r.left, r.top) and holds(whole, r.right, r.bottom) for r in rects)
+    for link, route in zip(links, laid.routes, strict=True):
+        assert holds(laid.boxes[link.source], *route.points[0])
+        assert holds(laid.boxes[link.target], *route.points[-1])
+        assert (route.label is None) == (link.label is None)
+        assert not any(holds(box, x, y, -0.01) for x, y in along(route) for box in laid.boxes)
+
+
+def test_only_the_edge_that_closes_a_loop_runs_upwards():
+    laid = arrange([(40, 20)] * 3, [Link(0, 1), Link(1, 2), Link(2, 0)])
+    assert laid.boxes[0].top < laid.boxes[1].top < laid.boxes[2].top
+    assert [route.returns for route in laid.routes] == [False, False, True]
+
+
+def test_composites_hold_their_nodes():
+    branches = {"left": {"subgraph": "inner"}, "right": {"call": COUNT}}
+    nodes = {"a": {"subgraph": "inner"}, "b": {"parallel_branches": {"branches": branches}}}
+    drawn = drawing(graph(nodes, subgraphs={"inner": graph({"x": COUNT, "y": COUNT})}))
+
+    shapes = {shape.index: shape for shape in drawn.shapes}
+    assert {shape.name for shape in drawn.shapes if shape.holds_others} == {"a", "b", "left"}
+    for shape in drawn.shapes:
+        if shape.depth:
+            outer, rect = shapes[shape.box.parent].rect, shape.rect
+            assert holds(outer, rect.left, rect.top, -1) and holds(
+                outer, rect.right, rect.bottom, -1
+            )
+
+
+def test_a_graph_of_thousands_of_nodes_is_drawn():
+    drawn = drawing(graph({f"n{index}": COUNT for index in range(3_000)}))
+    tops = [shape.rect.top for shape in drawn.shapes if shape.box.kind == "node"]
+    assert len(tops) == 3_000 and tops == sorted(set(tops))
+
+
+@pytest.mark.parametrize(("module", "limit"), [(boxes, "MOST_BOXES"), (sugiyama, "MOST_SLOTS")])
+def test_a_graph_over_a_limit_is_refused(monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 5)
+    with pytest.raises(FixirError, match="too large to draw") as refusal:
+        drawing(graph(dict.fromkeys("abcd", COUNT)))
+    assert refusal.value.code == "too_large_to_view"
