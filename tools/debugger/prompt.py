@@ -128,7 +128,7 @@ class Prompt:
             yield "The run is suspended here:"
         yield from self._position()
         if waiting := len(self.debugger.postponed):
-            yield f"Meanwhile other threads hit {counted(waiting, 'breakpoint')}: `continue` goes there."
+            yield f"Other threads hit {counted(waiting, 'breakpoint')}: `continue` goes there."
 
     def _position(self) -> Iterator[str]:
         remarks = ["done"] if self._moment.kind == "after" and not self._level else []

@@ -92,7 +92,6 @@ class Adapter:
         self._announced: set[int] = set()
         self._configured = self._disconnected = False
         self._stops_on_failure = True
-        self._over = threading.Event()
         self._fault: FixirError | None = None
         self._afterwards: list[Callable[[], object]] = []
         """What must wait until the current request has its response."""
@@ -171,7 +170,6 @@ class Adapter:
         except RunError as error:
             outcome = error
         self._inspection = None
-        self._over.set()
         self._capture.drain()
         status = FAILURE
         if isinstance(outcome, RunError):
@@ -186,7 +184,6 @@ class Adapter:
         while self._answer():
             pass
         self._abandon()
-        self._over.wait(_GRACE_SECONDS)
         # Nothing else can end a handler that blocks, and the editor must not leave it behind.
         leaving = threading.Timer(_GRACE_SECONDS, os._exit, [SUCCESS])
         leaving.daemon = True
