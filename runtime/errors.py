@@ -125,16 +125,15 @@ class RunError(FixirError):
     @property
     def original(self) -> BaseException | None:
         """The exception that the handler raised, under all the errors that carry it."""
-        cause = self.__cause__
-        while isinstance(cause, RunError) and cause.run_id == self.run_id:
-            cause = cause.__cause__
-        return cause
+        return self._carriers()[-1].__cause__
 
     @cached_property
     def python_traceback(self) -> str:
         """The traceback of `original` through the host's code, or "" if it ran through none."""
         import traceback
 
+        if (innermost := self._carriers()[-1]) is not self:
+            return innermost.python_traceback  # It may have come from another process.
         if self.original is None:
             return ""
         report = traceback.TracebackException.from_exception(self.original)
@@ -142,6 +141,25 @@ class RunError(FixirError):
         own = [index for index, entry in enumerate(entries) if entry.filename.startswith(_OWN_CODE)]
         report.stack[:] = entries[own[-1] + 1 :] if own else entries
         return "".join(report.format()).rstrip() if report.stack else ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Keep the cause and the traceback, which pickle would drop."""
+        from .remote.exceptions import Portable
+
+        cause = self.__cause__
+        kept = {
+            "python_traceback": self.python_traceback,
+            "__cause__": None if cause is None else Portable(cause),
+        }
+        carried = self._carriers()[:0:-1]
+        return _blank, (type(self), self.category, self.message, carried), vars(self) | kept
+
+    def _carriers(self) -> list["RunError"]:
+        """Return this error and those of the same run that it carries, from the outside in."""
+        chain = [self]
+        while isinstance(cause := chain[-1].__cause__, RunError) and cause.run_id == self.run_id:
+            chain.append(cause)
+        return chain
 
     def __str__(self) -> str:
         where = " > ".join(map(str, self.frames)) + (f" ({self.location})" if self.location else "")
@@ -157,6 +175,11 @@ class RunError(FixirError):
         )
         text = shown.render(colour, at=" > ".join(map(str, self.frames)))
         return "\n\n".join(filter(None, [text, printable_lines(self.python_traceback)]))
+
+
+def _blank(kind: type[RunError], category: str, message: str, _: list[RunError]) -> RunError:
+    """The last argument makes pickle meet a chain from the inside out, and so never recurse."""
+    return kind(category, message)
 
 
 def _inlining(frame: TraceFrame) -> str:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from attrs import evolve, frozen
@@ -9,12 +10,12 @@ from attrs import evolve, frozen
 from ..ir.instructions import FanOut, Fork
 from ..ir.text import brief
 from .errors import Fault, RunError
-from .frames import Execute, Frame, Scope
+from .frames import Execute, Frame, Scope, Strand
 from .linker import LinkedFanOut, LinkedFork
 from .locating import located
 from .run import Run
 from .suspension import Suspend
-from .values import State, Update
+from .values import ATOMS, State, Update
 from .watch import tell
 
 
@@ -27,6 +28,9 @@ class Failed:
 
 Outcome = Update | Failed
 
+Stop = tuple[int, BaseException]
+"""The member that ended a group early, and what it raised."""
+
 
 class Group(ABC):
     """The members that one visit to a fork starts. At most `width` of them run at once.
@@ -36,6 +40,9 @@ class Group(ABC):
 
     simultaneous = False
     """Whether every member starts even if an earlier one fails at once."""
+
+    doubtful = False
+    """Whether `admit` might refuse a member."""
 
     def __init__(
         self, run: Run, frame: Frame, pc: int, state: State, scope: Scope, op: FanOut | Fork
@@ -64,11 +71,9 @@ class Group(ABC):
         return [index for index, outcome in enumerate(self.outcomes) if outcome is None]
 
     async def run_all(self, execute: Execute) -> Update:
-        from .scheduling import schedule  # It needs asyncio, which most runs can do without.
-
         if self.run.hooks is not None:
             tell(self.run.hooks.fork, self)
-        if stop := await schedule(self, execute):
+        if stop := await self.run_wanted(execute):
             raise self._escalated(*stop)
         update = self.contribution()
         if self.collects and self._errors_field is not None:
@@ -81,11 +86,17 @@ class Group(ABC):
             update = self.frame.schema.combine(update, {self._errors_field: errors})
         return update
 
+    async def run_wanted(self, execute: Execute) -> Stop | None:
+        from .scheduling import schedule  # It needs asyncio, which most runs can do without.
+
+        return await schedule(self, execute)
+
     async def run_member(self, index: int, execute: Execute) -> None:
         run, hooks = self.run, self.run.hooks
         frame, pc, state = self.launch(index)
         try:
-            self.admit(frame, pc, state)
+            if self.doubtful:
+                self.admit(frame, pc, state)
             if hooks is not None:
                 tell(hooks.enter, frame, state)
             self.outcomes[index] = await execute(run, frame, pc, state, self.scope)
@@ -137,26 +148,41 @@ class Instances(Group):
         self, run: Run, frame: Frame, pc: int, state: State, scope: Scope, linked: LinkedFanOut
     ) -> None:
         super().__init__(run, frame, pc, state, scope, linked.op)
-        self.op, self.schema = linked.op, linked.schema
-        self.items, count, limit = resolve(linked, state)
+        items, count, limit = resolve(linked, state)
         if count > run.limits.fan_out_count:
             message = f"{brief(count)} instances are over the limit of {run.limits.fan_out_count:,}"
             raise _refusal("fan_out_invalid_count", message)
-        if count == 0 and not self.op.allow_empty:
+        if count == 0 and not linked.op.allow_empty:
             help = "if that is in order, say `on_empty: noop`"
             raise _refusal("fan_out_empty", "the fan-out has no instances", help)
+        shared = linked.schema.project(linked.op.inputs, state, frame.schema)
+        self.hold(linked, items, count, limit or count, shared)
+
+    def hold(
+        self, linked: LinkedFanOut, items: list[Any], count: int, width: int, shared: State
+    ) -> None:
+        """Take on `count` instances, which start from `shared` and an item each."""
+        self.op, self.schema = linked.op, linked.schema
+        self.items, self.width, self.shared = items, width, shared
         self.outcomes = [None] * count
-        self.width = limit or count
-        self.shared = self.schema.project(self.op.inputs, state, frame.schema)
-        self._flags = self.strand_flags()
+        # What can be settled once for all the instances is, since there may be a million.
+        model = self.run.strand(*self.strand_flags())
+        self._strand = partial(Strand, model.alarm, model.concurrent, model.collecting)
+        self.doubtful = not self._all_fit()
+
+    async def run_wanted(self, execute: Execute) -> Stop | None:
+        if self.run.executor is None:
+            return await super().run_wanted(execute)
+        from .remote.dispatch import dispatch
+
+        return await dispatch(self, self.run.executor)
 
     def launch(self, index: int) -> tuple[Frame, int, State]:
         item, state = self.items[index] if self.items else None, self.shared
         if self.op.item_field is not None:
             state = state.copy()
             state[self.op.item_field] = item
-        strand = self.run.strand(*self._flags)
-        frame = Frame(self.frame, self.place, self.schema, self.state, strand, index, item)
+        frame = Frame(self.frame, self.place, self.schema, self.state, self._strand(), index, item)
         return frame, self.pc + 1, state
 
     def admit(self, frame: Frame, pc: int, state: State) -> None:
@@ -165,6 +191,18 @@ class Instances(Group):
                 self.schema.admit(self.op.item_field, frame.item)
             except Fault as fault:
                 raise located(fault, self.run, frame, self.pc, state) from None
+
+    def _all_fit(self) -> bool:
+        """Among atoms, one item of each class speaks for all the others."""
+        if self.op.item_field is None:
+            return True
+        samples = dict(zip(map(type, self.items), self.items, strict=True))
+        try:
+            for item in samples.values():
+                self.schema.admit(self.op.item_field, item)
+        except Fault:
+            return False
+        return ATOMS.issuperset(samples)
 
     def identity(self, index: int) -> tuple[str, Any]:
         return "fan_out_index", index

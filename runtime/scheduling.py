@@ -10,11 +10,8 @@ from collections import deque
 
 from .errors import RunError
 from .frames import Execute
-from .groups import Group
+from .groups import Group, Stop
 from .waiting import pause
-
-Stop = tuple[int, BaseException]
-"""The member that ended a group early, and what it raised."""
 
 _MEMBERS_BETWEEN_PAUSES = 1_024
 
@@ -56,10 +53,11 @@ class _Workers:
 
     async def work(self) -> None:
         owed_a_start = self.group.simultaneous and not (self.stop and not _is_failure(self.stop))
-        while self.queue and (owed_a_start or not (self.stop or self.cancelled)):
-            index, owed_a_start = self.queue.popleft(), False
+        queue, run_member, execute = self.queue, self.group.run_member, self.execute
+        while queue and (owed_a_start or not (self.stop or self.cancelled)):
+            index, owed_a_start = queue.popleft(), False
             try:
-                await self.group.run_member(index, self.execute)
+                await run_member(index, execute)
             except BaseException as raised:
                 self.halt((index, raised))
                 return

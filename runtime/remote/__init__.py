@@ -1,0 +1,1 @@
+"""Runs the instances of a fan-out on a `concurrent.futures.Executor`."""

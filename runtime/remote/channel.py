@@ -1,0 +1,101 @@
+"""Takes batches to an executor's workers, and brings their reports back."""
+
+import asyncio
+import os
+import pickle
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import suppress
+from contextvars import copy_context
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, TypeVar
+
+from ..handlers import awaited
+from ..linker import Linked
+from .batch import Batch, Report
+from .exceptions import Pickler, dumps
+from .parcel import Unsendable, describe, pack
+from .worker import run_batch, serve
+
+T = TypeVar("T")
+
+
+class Channel:
+    """One run's way to its executor. Nothing is pickled for workers that share its memory."""
+
+    def __init__(self, executor: Executor, linked: Linked) -> None:
+        self.workers = 0
+        """How many calls the executor runs at once. It is known once the channel is open."""
+        self._executor = executor
+        self._linked = linked
+        self._shares_memory = False
+        self._pickler: Pickler = pickle.Pickler
+
+    async def open(self) -> None:
+        if self.workers:
+            return
+        token = bytearray(os.urandom(8))
+        self._shares_memory = await self._call(set(), _echo, token) is token
+        # `Executor` has no way to ask for its size, so this knows the usual ones.
+        workers = getattr(self._executor, "_max_workers", None)
+        if type(self._executor).__module__.startswith("distributed."):
+            import cloudpickle
+
+            self._pickler = cloudpickle.Pickler
+            workers = sum((await awaited(vars(self._executor)["_client"].nthreads())).values())
+        self.workers = workers or os.cpu_count() or 1
+
+    async def send(self, batch: Batch, running: set[Future[Any]]) -> Report:
+        """Raise `Unsendable` or `BrokenExecutor` if there is no report.
+
+        The call is in `running` for as long as the executor has it, even if this is cancelled.
+        """
+        if self._shares_memory:
+            return await self._call(running, copy_context().run, run_batch, self._linked, batch)
+        key, parcel = self._parcel
+        try:
+            pickled = dumps(batch, self._pickler)
+        except Exception as error:
+            raise Unsendable(f"an instance's input cannot be sent: {describe(error)}") from error
+        # No executor lets us choose the worker, so the parcel goes to whichever asks for it.
+        reply = await self._call(running, serve, key, None, pickled, self._pickler)
+        if reply is None:
+            reply = await self._call(running, serve, key, parcel, pickled, self._pickler)
+        if isinstance(reply, Unsendable):
+            raise reply
+        assert reply is not None
+        try:
+            report: Report = pickle.loads(reply)
+        except Exception as error:
+            raise Unsendable(f"what an instance made cannot be read: {describe(error)}") from error
+        return report
+
+    @cached_property
+    def _parcel(self) -> tuple[bytes, bytes]:
+        parcel = pickle.dumps(pack(self._linked, self._pickler))
+        return sha256(parcel).digest(), parcel
+
+    async def _call(
+        self, running: set[Future[Any]], function: Callable[..., T], *arguments: Any
+    ) -> T:
+        # `asyncio.wrap_future` would make the executor's cancellation look like the run's own.
+        loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+        def on_done(future: Future[Any]) -> None:
+            running.discard(future)
+            with suppress(RuntimeError):  # The run has ended, and its loop is closed.
+                loop.call_soon_threadsafe(done.set)
+
+        try:
+            future = self._executor.submit(function, *arguments)
+            running.add(future)
+            future.add_done_callback(on_done)
+            await done.wait()
+            return future.result()
+        except Exception as error:
+            raise BrokenExecutor(describe(error)) from error
+
+
+def _echo(value: object) -> object:
+    return value
