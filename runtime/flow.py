@@ -1,6 +1,7 @@
 """A linked program as its host sees it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from attrs import Factory, frozen
@@ -8,6 +9,7 @@ from attrs import Factory, frozen
 from ..ir.bundle import Bundle
 from ..ir.limits import DEFAULT_LIMITS, Limits
 from ..ir.program import ROOT
+from ..ir.source import Location
 from ..ir.text import did_you_mean
 from .clock import Clock
 from .delivery import Delivery, DrainSummary, Observer, drain
@@ -17,19 +19,26 @@ from .frames import Frame, Scope
 from .handlers import Handler
 from .interpreter import execute
 from .linker import Linked, Ports
-from .run import Run
-from .values import State
+from .run import SESSION_ID, Run
+from .suspension import Descriptor, Suspend
+from .values import State, detached
 from .waiting import on_new_loop, without_loop
-from .watch import Watcher, tell
+from .watch import Hooks, Watcher, tell
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-Observing = Observer | Callable[[Any], Any]
+    from .durable.lifecycle import Lifecycle
+    from .durable.migrations import Migration
+    from .durable.sessions import Sessions
+    from .durable.store import Store, StorePath
+
+Observing = Observer | Watcher | Callable[[Any], Any]
+Fields = Mapping[str, Any]
 
 
 class RunOptions(TypedDict, total=False):
-    """The keyword arguments of `run` and `arun`."""
+    """The keyword arguments of `run` and `resume`. A resumed run sets its own two ids."""
 
     observers: Sequence[Observing]
     watchers: Sequence[Watcher]
@@ -40,11 +49,19 @@ class RunOptions(TypedDict, total=False):
     executor: "Executor | None"
     memory: dict[Any, Any]
     records: dict[str, list[Any]]
+    store: "Store | StorePath | None"
+    flush_every: int
+    session_id: str | None
+    sessions: "Sessions | None"
 
 
 @frozen
 class Result:
-    """A run that did not fail. `records` holds what timing and `ctx.record` collected."""
+    """A run that did not fail. `records` holds what timing and `ctx.record` collected.
+
+    If it is suspended, `state` is the outermost graph's so far, `descriptor` says what it waits
+    for, and `namespace` and `location` lead to the node that suspended it.
+    """
 
     state: State
     run_id: str
@@ -52,6 +69,13 @@ class Result:
     outcome: Literal["completed", "suspended"] = "completed"
     records: dict[str, list[Any]] = Factory(dict)
     containers: dict[str, Any] = Factory(dict)
+    descriptor: Descriptor | None = None
+    namespace: tuple[str, ...] = ()
+    location: Location | None = None
+
+    @property
+    def node_name(self) -> str | None:
+        return self.namespace[-1] if self.namespace else None
 
 
 def link(
@@ -71,26 +95,53 @@ class Flow:
 
     def __init__(self, linked: Linked) -> None:
         self.linked = linked
-        self._attached: tuple[Observer, ...] = ()
+        self._attached: tuple[Observer | Watcher, ...] = ()
         self._deliveries: set[Delivery] = set()
+        self._stores: dict[str, Store] = {}
 
-    def run(self, input: Mapping[str, Any] | None = None, **options: Unpack[RunOptions]) -> Result:
-        """Run to the end and deliver every event. A failure raises `RunError`."""
+    def run(self, input: Fields | None = None, **options: Unpack[RunOptions]) -> Result:
+        """Run to the end or a suspension, and deliver every event. A failure raises `RunError`."""
         run = self._prepare(**options)
-        if self.linked.needs_loop or (run.delivery and run.delivery.queues):
-            return on_new_loop(self._invoke_and_drain(run, input))
-        run.has_loop = False
-        return without_loop(self._invoke(run, input))
+        return self._wait(run, self._start(run, input))
 
-    async def arun(
-        self, input: Mapping[str, Any] | None = None, **options: Unpack[RunOptions]
-    ) -> Result:
+    async def arun(self, input: Fields | None = None, **options: Unpack[RunOptions]) -> Result:
         """Like `run`, on the caller's loop. `async` observers may lag behind: see `drain`."""
-        return await self._invoke(self._prepare(**options), input)
+        return await self._start(self._prepare(**options), input)
+
+    def resume(
+        self,
+        run_id: str,
+        /,
+        signal: Fields | None = None,
+        *,
+        changes: Fields | None = None,
+        migrations: "Iterable[Migration] | None" = None,
+        **options: Unpack[RunOptions],
+    ) -> Result:
+        """Go on with a suspended run, given its `signal`, or else with one that crashed or failed.
+
+        `changes` overlay the saved outermost state. `migrations` replace those of the source.
+        """
+        run = self._prepare(resumed=True, **options)
+        return self._wait(run, self._continue(run, run_id, signal, changes, migrations))
+
+    async def aresume(
+        self,
+        run_id: str,
+        /,
+        signal: Fields | None = None,
+        *,
+        changes: Fields | None = None,
+        migrations: "Iterable[Migration] | None" = None,
+        **options: Unpack[RunOptions],
+    ) -> Result:
+        """Like `resume`, on the caller's loop."""
+        run = self._prepare(resumed=True, **options)
+        return await self._continue(run, run_id, signal, changes, migrations)
 
     def attach(self, observer: Observing) -> Callable[[], None]:
         """Give `observer` the events of every later run. Returns a function that detaches it."""
-        attached = self._observer(observer)
+        attached = observer if isinstance(observer, Watcher) else self._observer(observer)
         self._attached += (attached,)
 
         def detach() -> None:
@@ -107,7 +158,7 @@ class Flow:
         own = [delivery for delivery in list(self._deliveries) if delivery.run_id == run_id]
         return await drain(own, timeout, cancel=False)
 
-    def _observer(self, given: Observing) -> Observer:
+    def _observer(self, given: Observer | Callable[[Any], Any]) -> Observer:
         observer = given if isinstance(given, Observer) else Observer(given)
         if observer.subgraph is not None:
             used = {place.subgraph for place in self.linked.selection.program.places}
@@ -120,52 +171,122 @@ class Flow:
         self, observers: Iterable[Observing] = (), watchers: Iterable[Watcher] = (), **options: Any
     ) -> Run:
         run = Run(self.linked, **options)
-        passed, emitters = [self._observer(observer) for observer in observers], []
-        if passed or self._attached:
-            run.delivery = Delivery(
-                run.run_id, run.program, self._attached, passed, self._deliveries
-            )
-            emitters.append(Emitter(run, run.delivery.post))
-        run.watch([*emitters, *watchers])
+        if observers or self._attached:
+            watchers = [*self._observe(run, self._attached, list(observers)), *watchers]
+        if watchers:
+            run.watch(list(watchers))
         return run
 
-    async def _invoke_and_drain(self, run: Run, input: Mapping[str, Any] | None) -> Result:
+    def _observe(self, run: Run, *groups: Sequence[Observing]) -> list[Watcher]:
+        """Return the watchers among the attached and the passed, and one that serves the rest."""
+        watchers = [each for group in groups for each in group if isinstance(each, Watcher)]
+        attached, passed = (
+            [self._observer(each) for each in group if not isinstance(each, Watcher)]
+            for group in groups
+        )
+        if not attached and not passed:
+            return watchers
+        run.delivery = Delivery(run.run_id, run.program, attached, passed, self._deliveries)
+        return [Emitter(run, run.delivery.post), *watchers]
+
+    def _wait(self, run: Run, invocation: Coroutine[Any, Any, Result]) -> Result:
+        if self.linked.needs_loop or (run.delivery and run.delivery.queues):
+            return on_new_loop(_drained(run, invocation))
+        run.has_loop = False
+        return without_loop(invocation)
+
+    async def _start(self, run: Run, input: Fields | None) -> Result:
+        if run.store is None and run.sessions is None:
+            return await self._invoke(run, _admitted(run, self.linked.initial_state, input), None)
+        with self._lifecycle(run) as lifecycle:
+            return await self._invoke(run, _admitted(run, lifecycle.begin, input), lifecycle)
+
+    async def _continue(self, run: Run, *request: Any) -> Result:
+        with self._lifecycle(run) as lifecycle:
+            state, unfinished = lifecycle.resume(*request)
+            return await self._invoke(run, state, lifecycle) if unfinished else _result(run, state)
+
+    def _lifecycle(self, run: Run) -> "Lifecycle":
+        from .durable.lifecycle import Lifecycle
+        from .durable.memory import MemoryStore
+
+        # `setdefault` is atomic, so threads that suspend at once agree on one store.
+        return Lifecycle(run, self._stores.setdefault("fallback", MemoryStore()))
+
+    async def _invoke(self, run: Run, state: State, lifecycle: "Lifecycle | None") -> Result:
+        hooks, frame = run.hooks, Frame(None, ROOT, run.linked.schemas[0], {}, run.strand())
+        session = SESSION_ID.set(run.session_id)
+        outcome: State | BaseException = state
         try:
-            result = await self._invoke(run, input)
-        except RunError:
-            await drain(filter(None, [run.delivery]), None, cancel=False)
+            try:
+                if hooks is not None:
+                    tell(hooks.start, run)
+                    tell(hooks.enter, frame, state)
+                outcome = state = await execute(run, frame, 0, state, Scope())
+            except Abort as abort:
+                raise abort.error from abort.error.__cause__
+            except Suspend as suspension:
+                outcome = suspension
+                with nullcontext(lifecycle) if lifecycle else self._lifecycle(run) as keeper:
+                    return _suspended(run, keeper.suspend(suspension), suspension)
+            if lifecycle is not None:
+                lifecycle.complete(state)
+            return _result(run, state)
+        except BaseException as ending:
+            outcome = ending
             raise
-        await drain(filter(None, [run.delivery]), None, cancel=False)
-        return result
-
-    async def _invoke(self, run: Run, input: Mapping[str, Any] | None) -> Result:
-        try:
-            state = self.linked.initial_state(input)
-        except Fault as fault:
-            message = f"the input does not fit: {fault}"
-            raise RunError(
-                fault.category, message, help=fault.help, details=fault.details
-            ) from None
-        state, containers = self.linked.outputs(await _to_the_end(run, state))
-        return Result(state, run.run_id, run.correlation_id, "completed", run.records, containers)
+        finally:
+            run.close()
+            try:
+                if hooks is not None:
+                    _finish(hooks, outcome)
+            finally:
+                SESSION_ID.reset(session)
 
 
-async def _to_the_end(run: Run, state: State) -> State:
-    hooks, frame = run.hooks, Frame(None, ROOT, run.linked.schemas[0], {}, run.strand())
+def _admitted(run: Run, begin: Callable[[Fields | None], State], input: Fields | None) -> State:
     try:
-        try:
-            if hooks is not None:
-                tell(hooks.start, run)
-                tell(hooks.enter, frame, state)
-            state = await execute(run, frame, 0, state, Scope())
-        except Abort as abort:
-            raise abort.error from abort.error.__cause__
-    except BaseException as ending:
-        if hooks is not None:
-            tell(hooks.finish, ending)
+        return begin(input)
+    except Fault as fault:
+        message = f"the input does not fit: {fault}"
+        error = RunError(fault.category, message, help=fault.help, details=fault.details)
+    if run.hooks is not None:
+        tell(run.hooks.start, run)
+        _finish(run.hooks, error)
+    raise error
+
+
+def _finish(hooks: Hooks, outcome: State | BaseException) -> None:
+    """Tell every watcher, even if one raises."""
+    with ExitStack() as calls:
+        for hook in reversed(hooks.finish):
+            calls.callback(hook, outcome)
+
+
+async def _drained(run: Run, invocation: Coroutine[Any, Any, Result]) -> Result:
+    try:
+        result = await invocation
+    except RunError:
+        await drain(filter(None, [run.delivery]), None, cancel=False)
         raise
-    finally:
-        run.close()
-    if hooks is not None:
-        tell(hooks.finish, state)
-    return state
+    await drain(filter(None, [run.delivery]), None, cancel=False)
+    return result
+
+
+def _result(run: Run, state: State) -> Result:
+    state, containers = run.linked.outputs(state)
+    return Result(state, run.run_id, run.correlation_id, "completed", run.records, containers)
+
+
+def _suspended(run: Run, state: State, suspension: Suspend) -> Result:
+    places = (run.program.places[place] for place in run.program.lineage(suspension.origin))
+    return Result(
+        detached(state),
+        run.run_id,
+        run.correlation_id,
+        "suspended",
+        run.records,
+        descriptor=suspension.descriptor,
+        namespace=tuple(place.name for place in places if place.kind != "branch"),
+        location=run.linked.selection.location(suspension.origin),
+    )

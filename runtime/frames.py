@@ -53,6 +53,8 @@ class Frame:
     attempt: int = 0
     detour: tuple[int, State] | None = None
     """An address and a state to go on from instead of the frame's first node, as in a resume."""
+    track: Any = None
+    """What the run's checkpoints know of this frame."""
 
     def lineage(self) -> list["Frame"]:
         """Return the frames from the outermost down to this one, leaving out the root."""

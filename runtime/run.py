@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any
 
 from attrs import Factory, define, field
@@ -18,9 +19,19 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor, ThreadPoolExecutor
 
     from .delivery import Delivery
+    from .durable.sessions import Sessions
+    from .durable.store import Store, StorePath
+    from .groups import Group
 
 DEFAULT_MAX_STEPS = 100_000
 _MOST_THREADS = 1_024  # They start on demand, so `concurrency` is the bound that counts.
+
+SESSION_ID: ContextVar[str | None] = ContextVar("fixir.session_id", default=None)
+
+
+def current_session_id() -> str | None:
+    """Return the session of the run whose handler, middleware or observer is calling."""
+    return SESSION_ID.get()
 
 
 def new_id() -> str:
@@ -44,10 +55,16 @@ class Run:
     memory: dict[Any, Any] = Factory(dict)
     records: dict[str, list[Any]] = Factory(dict)
     resumed: bool = False
+    store: "Store | StorePath | None" = None
+    sessions: "Sessions | None" = None
+    flush_every: int = 1
 
+    watchers: Sequence[Watcher] = field(default=(), init=False)
     hooks: Hooks | None = field(default=None, init=False)
     delivery: "Delivery | None" = field(default=None, init=False)
     save_session: Callable[[State], None] | None = field(default=None, init=False)
+    has_progress: "Callable[[Group, int], bool] | None" = field(default=None, init=False)
+    """Tells whether saved work waits within an unfinished member, for `fork` to put back."""
     has_loop: bool = field(default=True, init=False)
     _threads: "ThreadPoolExecutor | None" = field(default=None, init=False)
 
@@ -60,6 +77,7 @@ class Run:
         return self.linked.limits
 
     def watch(self, watchers: Sequence[Watcher]) -> None:
+        self.watchers = watchers
         self.hooks = Hooks(self, watchers) if watchers else None
 
     def strand(self, concurrent: bool = False, collecting: bool = False) -> Strand:
@@ -69,7 +87,6 @@ class Run:
         """Call a function that may block, while other strands go on."""
         import asyncio
         from concurrent.futures import ThreadPoolExecutor
-        from contextvars import copy_context
 
         def outcome() -> tuple[Any, BaseException | None]:
             try:

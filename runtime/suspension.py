@@ -40,3 +40,9 @@ class Suspend(BaseException):
         self.origin = self.place = place
         self.state = state
         self.update = update
+        self.states: dict[Frame, State] = {}
+        """The states that frames had before their middleware, as noted on the way out."""
+
+    def state_around(self, inner: Frame) -> State:
+        """Return the state with which the node that opened `inner` was reached."""
+        return self.states.get(inner.parent, inner.outer) if inner.parent else inner.outer

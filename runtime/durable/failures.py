@@ -1,0 +1,26 @@
+"""The errors of durable runs, in the spec's categories."""
+
+from typing import Any
+
+from ...ir.errors import FixirError
+from ..causes import message_of
+from ..errors import RunError
+
+RECORD_INVALID = "checkpoint_record_invalid"
+SAVE_FAILED = "checkpoint_save_failed"
+
+
+def reason_of(error: Exception) -> str:
+    if isinstance(error, FixirError):
+        return error.message
+    return ": ".join(filter(None, [type(error).__name__, message_of(error)]))
+
+
+def help_of(error: Exception) -> str | None:
+    return error.help if isinstance(error, FixirError) else None
+
+
+def caused_by(error: Exception, category: str, what: str, **more: Any) -> RunError:
+    result = RunError(category, f"{what}: {reason_of(error)}", help=help_of(error), **more)
+    result.__cause__ = error
+    return result

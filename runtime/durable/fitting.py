@@ -1,0 +1,122 @@
+"""Matches saved progress to the program at hand, which may be a later build than saved it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ...ir.program import ROOT
+from ...ir.text import brief, did_you_mean, listed
+from ..errors import Fault, RunError
+from ..groups import branch_places
+from ..linker import ENTER, FAN_OUT, FORK, Linked, LinkedOp
+from ..run import Run
+from ..schema import LinkedSchema
+from .failures import RECORD_INVALID
+from .migrations import Migration, migrated
+from .progress import Progress, SavedFork, SavedFrame
+
+Graph = tuple[SavedFrame, int, LinkedSchema]
+"""A saved frame, with the place that opens it and its schema in the current program."""
+
+_HELP = "resume it with the program that saved it; the record is unchanged"
+
+
+def fit(progress: Progress, run: Run, chain: Sequence[Migration]) -> list[Graph]:
+    """Migrate and check each state and position. Return the graphs, each after the one around it.
+
+    Forks within an instance are left to be matched when, and if, the instance comes to them.
+    """
+    graphs: list[Graph] = [(progress.root, ROOT, run.linked.schemas[0])]
+    for graph in graphs:
+        graphs += _opened(graph, run)
+    for graph in graphs:
+        _fit_state(graph, run, chain)
+    for frame in progress.frames():
+        frame.positions.clear()
+    return graphs
+
+
+def overlay(graphs: Sequence[Graph], fields: Mapping[str, Any]) -> None:
+    """Put each field into the innermost of `graphs` that declares it. Raises `Fault`."""
+    if not isinstance(fields, Mapping):
+        raise Fault(RECORD_INVALID, f"it must be a mapping of fields, not {brief(fields)}")
+    owners = {field.name: graph for graph in graphs for field in graph[2].declared.fields}
+    for name, value in fields.items():
+        frame, _, schema = owners.get(name, graphs[-1])
+        frame.state = schema.overlay(frame.state or {}, {name: value})
+
+
+def operation(linked: Linked, place: int, kind: int) -> tuple[int, LinkedOp] | None:
+    """Return the instruction of this `kind` with which a node opens frames, and its address."""
+    program = linked.selection.program
+    pc = program.starts[place]
+    while pc < len(linked.code) and program.place_at[pc] == place:
+        if linked.code[pc][0] == kind:
+            return pc, linked.code[pc]
+        pc += 1
+    return None
+
+
+def _opened(graph: Graph, run: Run) -> Iterator[Graph]:
+    frame, around, _ = graph
+    if frame.node is None:
+        return
+    nodes, name = run.program.children[around], frame.node.path[-1]
+    trace = " > ".join(frame.node.path)
+    if name not in nodes:
+        message = f"the run was saved at `{trace}`, and the program has no such node"
+        raise RunError(RECORD_INVALID, message, help=did_you_mean(name, nodes) or _HELP)
+    place = nodes[name]
+
+    def opener(kind: int, what: str) -> tuple[int, LinkedOp]:
+        if found := operation(run.linked, place, kind):
+            return found
+        message = f"the run was saved within `{trace}`, which is no longer {what}"
+        raise RunError(RECORD_INVALID, message, help=_HELP)
+
+    if frame.inner is not None and frame.inner.node is None:
+        frame.inner = None
+    if frame.inner is not None:
+        _, (_, schema, _) = opener(ENTER, "a subgraph")
+        yield frame.inner, place, schema
+    for fork in frame.forks.values():
+        if fork.count is not None:
+            opener(FAN_OUT, "a fan-out")
+        else:
+            yield from _branches(fork, *opener(FORK, "a parallel node"), run)
+
+
+def _branches(fork: SavedFork, pc: int, op: LinkedOp, run: Run) -> Iterator[Graph]:
+    fork.under_way = {name: frame for name, frame in fork.under_way.items() if frame.node}
+    places = branch_places(run, pc, op[1].op)
+    known = set()
+    for place, schema in zip(places, op[1].schemas, strict=True):
+        name = run.program.places[place].name
+        if name in fork.under_way and schema is not None:
+            yield fork.under_way[name], place, schema
+        if name not in fork.under_way or schema is not None:
+            known.add(name)
+    if gone := [str(name) for name in (*fork.outcomes, *fork.under_way) if name not in known]:
+        message = f"`{' > '.join(fork.node.path)}` no longer has the saved branch {listed(gone)}"
+        raise RunError(RECORD_INVALID, message, help=_HELP)
+
+
+def _fit_state(graph: Graph, run: Run, chain: Sequence[Migration]) -> None:
+    frame, place, schema = graph
+    state = saved = frame.state or {}
+    if chain:
+        state = migrated(saved, chain, run.linked, "checkpoint", run.program.path(place))
+    try:
+        if place == ROOT:
+            frame.state = schema.create(state)
+            return
+        # One migration serves all graphs, so it may add to a subgraph a field meant for another.
+        own = saved.keys() | {field.name for field in schema.declared.fields}
+        defaults = schema.project((), {}, schema)
+        frame.state = schema.overlay(defaults, {name: state[name] for name in state if name in own})
+    except Fault as fault:
+        whose = "" if place == ROOT else f" of `{run.program.trace(place)}`"
+        message = f"the {'migrated' if chain else 'saved'} state{whose} does not fit: {fault}"
+        help = "give the state a new `schema_version`, and register a migration to it"
+        raise RunError(
+            RECORD_INVALID, message, help=None if chain else help, details=fault.details
+        ) from None

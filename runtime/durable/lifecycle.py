@@ -1,0 +1,303 @@
+"""One invocation of a durable run: how it begins or resumes, and how each ending is stored."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
+from time import time
+from typing import Any, Self
+
+from attrs import evolve
+
+from ...ir.errors import FixirError
+from ...ir.program import ROOT
+from ..errors import Fault, RunError
+from ..locating import located
+from ..run import Run, new_id
+from ..suspension import Suspend
+from ..values import State, detached
+from .failures import RECORD_INVALID, SAVE_FAILED, caused_by
+from .fitting import Graph, fit, overlay
+from .journal import ROOT_FRAME, STEP
+from .listing import IN_PROGRESS, progress_of
+from .migrations import Migration, declared, registered, shortest_chain
+from .progress import Progress, SavedFrame
+from .recorder import Recorder
+from .sessions import SESSION_SAVE_FAILED, Session, Sessions
+from .store import RunSummary, Store, StoreError
+from .writer import Writer, node_at
+
+_NOT_SUSPENDED = "suspension_record_invalid"
+
+
+class Lifecycle:
+    """Use it in a `with` block, which holds the claim on the run.
+
+    A run with no store of its own is saved only if it suspends, and then to `fallback`.
+    """
+
+    def __init__(self, run: Run, fallback: Store) -> None:
+        if run.program.dialect == "canvas" and (run.store is not None or run.sessions is not None):
+            message = "a canvas graph cannot use a store: it has no checkpoints and no sessions"
+            raise FixirError("store_unsupported", message)
+        if type(run.flush_every) is not int or run.flush_every < 1:
+            raise ValueError(f"`flush_every` must be at least 1, not {run.flush_every!r}")
+        self._run = run
+        self._held = ExitStack()
+        self._session: Session | None = None
+        self._writer: Writer | None = None
+        self._recorder: Recorder | None = None
+        if isinstance(run.store, str | os.PathLike):
+            from .sqlite import SQLiteStore
+
+            opened = SQLiteStore(run.store, create=not run.resumed)
+            self._store: Store = self._held.enter_context(opened)
+        else:
+            self._store = fallback if run.store is None else run.store
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, ending: BaseException | None, __: object) -> None:
+        with self._held, suppress(Exception):  # The error that ended the run is the one to report.
+            if ending is not None:
+                self._record_ending(ending)
+
+    def begin(self, given: Mapping[str, Any] | None) -> State:
+        """Return the state to start from, which is in the store by then."""
+        run = self._run
+        self._bind_session()
+        state = (self._session or run.linked).initial_state(given)
+        if run.store is not None:
+            try:
+                self._create(state).open()
+            except Exception as error:
+                raise caused_by(error, SAVE_FAILED, "the run cannot be saved") from error
+            self._attach(0)
+        return state
+
+    def resume(
+        self,
+        run_id: str,
+        signal: Mapping[str, Any] | None,
+        changes: Mapping[str, Any] | None,
+        migrations: Iterable[Migration] | None,
+    ) -> tuple[State, bool]:
+        """Return the outermost state, and whether there is anything left to run.
+
+        Nothing is written until all is known to fit, and after a crash not until the first save.
+        """
+        run, version = self._run, self._run.linked.schemas[0].declared.version
+        known = None if migrations is None else registered(migrations, "checkpoint")
+        summary = self._claim(run_id, signal)
+        progress, chain = progress_of(self._store, summary), []
+        if summary.schema_version != version:
+            known = declared(run.linked, "checkpoint") if known is None else known
+            chain = shortest_chain(known, summary.schema_version, version, "checkpoint")
+        graphs = fit(progress, run, chain)
+        waking = summary.status == "suspended"
+        if waking:
+            _overlay(graphs, signal, "suspension_resume_payload_invalid", "the signal does")
+            summary = evolve(summary, signal=detached(signal), signal_id=None, metadata=None)
+        _overlay(graphs[:1], changes, RECORD_INVALID, "the changes do")
+
+        ended = summary.status == "completed"
+        run.run_id = summary.invocation_id if waking or ended else new_id()
+        run.correlation_id = summary.correlation_id
+        if run.delivery is not None:
+            run.delivery.run_id = run.run_id
+        if run.session_id is None:
+            run.session_id = summary.session_id
+        state = progress.root.state or {}
+        if ended:
+            return state, False
+        self._bind_session()
+        summary = evolve(
+            summary,
+            status="running",
+            invocation_id=run.run_id,
+            session_id=run.session_id,
+            schema_version=version,
+            error=None,
+        )
+        try:
+            writer = self._record(summary, progress)
+            if waking:
+                writer.open()
+        except Exception as error:
+            raise caused_by(error, SAVE_FAILED, "the run cannot be saved") from error
+        self._attach(progress.next_step)
+        return state, True
+
+    def complete(self, state: State) -> None:
+        more = {"state": state, "run_id": self._run.run_id}
+        try:
+            if self._session is not None and self._session.auto_save:
+                self._session.save(state)
+        except Exception as error:
+            what = "the run has ended, but its session cannot be saved"
+            raise caused_by(error, SESSION_SAVE_FAILED, what, **more) from error
+        if self._writer is None or self._recorder is None:
+            return
+        try:
+            if self._run.store is None:  # Nobody would ever clear out the fallback.
+                self._store.delete(self._writer.summary.id)
+            else:
+                self._writer.amend(status="completed", **self._position(self._recorder.latest))
+        except Exception as error:
+            what = "the run has ended, but that cannot be saved"
+            raise caused_by(error, SAVE_FAILED, what, **more) from error
+
+    def suspend(self, suspension: Suspend) -> State:
+        """Save the session and then the paused run, and return the outermost state."""
+        run, frame, state = self._run, suspension.frame, suspension.state
+        if run.program.dialect == "canvas":
+            message = "a node of a canvas graph cannot suspend"
+            fault = Fault("suspension_in_unsupported_context", message)
+            raise located(fault, run, frame, run.program.starts[suspension.place], state)
+        if suspension.completes:
+            try:
+                state = frame.schema.merge(state, suspension.update)
+            except Fault as fault:
+                pc = run.program.commits[suspension.place]
+                raise located(fault, run, frame, pc, state) from fault.__cause__
+        outer_states = [suspension.state_around(inner) for inner in frame.lineage()]
+        outermost = outer_states[0] if outer_states else state
+        try:
+            if self._session is not None and self._session.auto_save:
+                self._session.save(outermost)
+            self._pause(suspension, [*outer_states, state])
+        except Exception as error:
+            category, what = "suspension_persistence_failed", "the suspended run cannot be saved"
+            raise caused_by(error, category, what, state=state, run_id=run.run_id) from error
+        return outermost
+
+    def _pause(self, suspension: Suspend, states: list[State]) -> None:
+        frame, place, descriptor = suspension.frame, suspension.place, suspension.descriptor
+        unwatched = self._writer is None
+        writer, recorder = self._writer or self._create(states[0]), self._recorder
+        assert recorder is not None
+        if unwatched:
+            recorder.catch_up(frame, states)
+        recorder.move(frame, place, suspension.completes, states[-1])
+        if suspension.completes:
+            writer.pending.append([STEP, None, place, frame.step, frame.attempt, None])
+        writer.fold(
+            status="suspended",
+            signal_id=descriptor.signal_id,
+            metadata=descriptor.metadata,
+            signal=None,
+            **self._position(suspension.origin),
+        )
+
+    def _record_ending(self, ending: BaseException) -> None:
+        writer, recorder = self._writer, self._recorder
+        if writer is None or recorder is None or recorder not in self._run.watchers:
+            return
+        if writer.summary.status != "running":
+            return
+        if not isinstance(ending, RunError):
+            # An interruption may have come at any point of a save, so nothing pending is trusted.
+            writer.amend(status="interrupted", **self._position(recorder.latest))
+        elif writer.is_open or ending.category != RECORD_INVALID:
+            if writer.pending and writer.failure is None and not recorder.buffered:
+                writer.save()
+            position = self._position(recorder.latest)
+            if ending.frames:
+                position = {"trace": ending.trace, "location": _text(ending.location)}
+            writer.amend(status="failed", error=f"{ending.category}: {ending.message}", **position)
+
+    def _create(self, state: State) -> Writer:
+        run, now = self._run, time()
+        if not self._take(run.run_id) or self._store.summary(run.run_id) is not None:
+            raise StoreError("run_exists", f"the store already has a run {run.run_id}")
+        summary = RunSummary(
+            id=run.run_id,
+            invocation_id=run.run_id,
+            correlation_id=run.correlation_id,
+            status="running",
+            started_at=now,
+            saved_at=now,
+            case=run.linked.selection.case.name,
+            schema_version=run.linked.schemas[0].declared.version,
+            session_id=run.session_id,
+        )
+        return self._record(summary, Progress(SavedFrame(ROOT_FRAME, state)))
+
+    def _record(self, summary: RunSummary, start: Progress) -> Writer:
+        self._writer = Writer(self._run.linked, self._store, summary, start)
+        self._recorder = Recorder(self._run, self._writer, start)
+        return self._writer
+
+    def _attach(self, next_step: int) -> None:
+        """The recorder comes first, so that other watchers hear of a node once it is saved."""
+        run, recorder = self._run, self._recorder
+        assert recorder is not None
+        run.watch([recorder, *run.watchers])
+        assert run.hooks is not None
+        run.hooks.next_step, run.has_progress = next_step, recorder.has_progress
+
+    def _take(self, run_id: str) -> bool:
+        if taken := self._store.claim(run_id):
+            self._held.callback(self._store.release, run_id)
+        return taken
+
+    def _claim(self, run_id: str, signal: Mapping[str, Any] | None) -> RunSummary:
+        """Return the summary of the run, once this invocation is the one that may resume it."""
+        summary = self._store.summary(run_id)
+        if summary is not None:
+            if not self._take(summary.id):
+                category = IN_PROGRESS if signal is None else _NOT_SUSPENDED
+                raise RunError(category, f"run {run_id} is already running")
+            summary = self._store.summary(run_id)  # Until now, another could have changed it.
+        if summary is None:
+            category = "checkpoint_not_found" if signal is None else _NOT_SUSPENDED
+            help = "`store=` says where it is" if self._run.store is None else None
+            raise RunError(category, f"the store has no run {run_id}", help=help)
+        _check_signal(summary, run_id, signal)
+        own = self._run.linked.selection.case.name
+        if summary.case != own and any(
+            c.name == summary.case for c in self._run.linked.bundle.cases
+        ):
+            raise RunError(RECORD_INVALID, f"run {run_id} is of case `{summary.case}`, not `{own}`")
+        return summary
+
+    def _bind_session(self) -> None:
+        run, options = self._run, self._run.sessions or Sessions()
+        store = self._store if options.store is None and run.store is not None else options.store
+        if run.session_id is not None and store is not None:
+            self._session = Session(run, run.session_id, store, options)
+            run.save_session = self._session.save_from_node
+
+    def _position(self, place: int) -> dict[str, str | None]:
+        if place == ROOT:
+            return {}
+        node = node_at(self._run.linked, place)
+        return {"trace": " > ".join(node.path), "location": node.location}
+
+
+def _check_signal(summary: RunSummary, run_id: str, signal: Mapping[str, Any] | None) -> None:
+    if summary.status == "suspended" and signal is None:
+        message = f"run {run_id} is suspended, and waits for the signal `{summary.signal_id}`"
+        help = "give the signal's payload, which may be `{}`, with `--signal` or `signal=`"
+        raise RunError(RECORD_INVALID, message, help=help)
+    # Whoever died while delivering a signal cannot know whether it arrived, and may try again.
+    repeated = summary.status in ("running", "interrupted") and summary.signal == signal
+    if summary.status != "suspended" and signal is not None and not repeated:
+        status = "crashed" if summary.status == "running" else summary.status
+        advice = None if status == "completed" else "resume it without a signal"
+        message = f"run {run_id} is not suspended: its status is `{status}`"
+        raise RunError(_NOT_SUSPENDED, message, help=advice)
+
+
+def _overlay(
+    graphs: list[Graph], fields: Mapping[str, Any] | None, category: str, subject: str
+) -> None:
+    try:
+        overlay(graphs, {} if fields is None else fields)
+    except Fault as fault:
+        message = f"{subject} not fit: {fault}"
+        raise RunError(category, message, help=fault.help, details=fault.details) from None
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)

@@ -1,0 +1,114 @@
+"""Sessions: the part of the outermost state that lasts from one run to the next."""
+
+from collections.abc import Iterable, Mapping
+from time import time
+from typing import Any
+
+from attrs import field, frozen
+
+from ...ir.text import did_you_mean
+from ..errors import Fault, RunError
+from ..run import Run
+from ..values import State, detached
+from .failures import caused_by, help_of, reason_of
+from .migrations import Migration, declared, migrated, registered, shortest_chain
+from .store import SessionRecord, SessionStore
+
+_LOAD_FAILED = "session_load_failed"
+SESSION_SAVE_FAILED = "session_save_failed"
+
+
+def _names(given: Iterable[str] | None) -> tuple[str, ...] | None:
+    return None if given is None else (given,) if isinstance(given, str) else tuple(given)
+
+
+def _migrations(given: Iterable[Migration] | None) -> tuple[Migration, ...] | None:
+    return None if given is None else registered(given, "session")
+
+
+@frozen
+class Sessions:
+    """How sessions are kept. What is left as None comes from the run's store, or from the source.
+
+    Only `fields` persist, if any are named. Without `auto_save`, only `ctx.save_session` saves.
+    """
+
+    store: SessionStore | None = None
+    fields: tuple[str, ...] | None = field(default=None, converter=_names)
+    auto_save: bool | None = None
+    migrations: tuple[Migration, ...] | None = field(default=None, converter=_migrations)
+
+
+class Session:
+    """The session of one run."""
+
+    def __init__(self, run: Run, session_id: str, store: SessionStore, options: Sessions) -> None:
+        scenario = run.linked.selection.case.scenario
+        self.auto_save = _first(options.auto_save, scenario.get("auto_save"), True)
+        self._id = session_id
+        self._store = store
+        self._linked = run.linked
+        self._schema = run.linked.schemas[0]
+        self._migrations = options.migrations
+        self._fields = _first(options.fields, (scenario.get("session_state") or {}).get("fields"))
+        known = [each.name for each in self._schema.declared.fields]
+        for name in self._fields or ():
+            if name not in known and not self._schema.declared.open:
+                message = f"the session keeps `{name}`, and the state has no such field"
+                raise RunError(_LOAD_FAILED, message, help=did_you_mean(name, known))
+
+    def initial_state(self, given: Mapping[str, Any] | None) -> State:
+        """The session overlays the defaults, and the input then updates it through the reducers."""
+        kept = self._load()
+        if not kept:
+            return self._linked.initial_state(given)
+        if given is None:
+            return self._schema.create(
+                {**self._linked.selection.case.scenario.get("initial_state", {}), **kept}
+            )
+        if not isinstance(given, Mapping):
+            return self._linked.initial_state(given)
+        update = {name: value for name, value in given.items() if name in kept}
+        return self._schema.merge(self._schema.create({**given, **kept}), update)
+
+    def save(self, state: State) -> None:
+        version = self._schema.declared.version
+        self._store.save_session(
+            SessionRecord(self._id, detached(self._lasting(state)), version, time())
+        )
+
+    def save_from_node(self, state: State) -> None:
+        try:
+            self.save(state)
+        except Exception as error:
+            message = f"the session cannot be saved: {reason_of(error)}"
+            raise Fault(SESSION_SAVE_FAILED, message, help_of(error)) from error
+
+    def _load(self) -> State:
+        try:
+            record = self._store.load_session(self._id)
+        except Exception as error:
+            raise caused_by(error, _LOAD_FAILED, f"session `{self._id}` cannot be read") from error
+        if record is None:
+            return {}
+        state, version = record.state, self._schema.declared.version
+        if record.schema_version != version:
+            known = self._migrations
+            if known is None:
+                known = declared(self._linked, "session")
+            chain = shortest_chain(known, record.schema_version, version, "session")
+            state = migrated(state, chain, self._linked, "session")
+        try:
+            return self._schema.overlay({}, self._lasting(state))
+        except Fault as fault:
+            message = f"session `{self._id}` does not fit the program: {fault}"
+            raise RunError(_LOAD_FAILED, message, details=fault.details) from None
+
+    def _lasting(self, state: State) -> State:
+        if self._fields is None:
+            return state
+        return {name: state[name] for name in self._fields if name in state}
+
+
+def _first(*choices: Any) -> Any:
+    return next((choice for choice in choices if choice is not None), None)
