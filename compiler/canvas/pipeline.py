@@ -7,6 +7,9 @@ from ...ir.limits import Limits
 from ...ir.sourcemap import ProgramMap
 from ..reading.tree import Map, Seq
 from ..report import Refusal, Report
+from .check_races import check_races
+from .check_results import check_results
+from .check_starved import check_starved
 from .check_wires import check_wires
 from .flatten import Flat, flatten
 from .loops import Loops, find_loops
@@ -33,13 +36,15 @@ def is_canvas(tree: Map) -> bool:
     if any("from" in edge and "source" not in edge for edge in edges):
         return False
     nodes = tree.values.get("nodes")
-    if isinstance(nodes, Seq) and any("source" in edge for edge in edges):
+    typed = any("id" in node and "type" in node for node in tree.maps("nodes"))
+    marked = any("source" in edge for edge in edges) or any(key in tree for key in _CANVAS_KEYS)
+    if isinstance(nodes, Seq) and (marked or (typed and "entry" not in tree)):
         return True
     if any(key in tree for key in _FIXTURE_KEYS):
         return False
     if isinstance(nodes, Map):
-        return any("source" in edge for edge in edges)
-    return any(key in tree for key in ("nodes", "edges", *_CANVAS_KEYS))
+        return marked
+    return marked or "nodes" in tree or "edges" in tree
 
 
 def analyse(tree: Map, report: Report, limits: Limits) -> Analysis | None:
@@ -55,6 +60,9 @@ def analyse(tree: Map, report: Report, limits: Limits) -> Analysis | None:
     if report.failed:
         return None
     order = schedule(flat, loops, report, limits)
+    check_results(flat, loops, report)
+    check_races(flat, loops, order, report)
+    check_starved(flat, loops, report)
     return Analysis(document, flat, loops, order)
 
 
