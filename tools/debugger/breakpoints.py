@@ -12,6 +12,7 @@ from .moments import Moment
 from .stack import backtrace, instances
 from .targets import Target
 from .values import UNSET, differs
+from .views import called, transition
 
 
 @frozen
@@ -57,8 +58,21 @@ class Breakpoints:
 
     def hit_by(self, moment: Moment) -> tuple[Breakpoint, ...]:
         return tuple(
-            each for each in self.all if _fires(each.trigger, moment) and self._holds(each, moment)
+            each for each in self.all if self._fires(each, moment) and self._holds(each, moment)
         )
+
+    def _fires(self, breakpoint: Breakpoint, moment: Moment) -> bool:
+        match breakpoint.trigger:
+            case Target(places, wanted) if moment.kind == "before" and moment.place in places:
+                actual = instances(moment.frame) if wanted else {}
+                return all(wanted.get(place, index) == index for place, index in actual.items())
+            case Change(name) if moment.kind == "after":
+                old, new = transition(self._selection.program, moment)
+                fields = called(self._selection.program, name, new)
+                return any(differs(old.get(each, UNSET), new.get(each, UNSET)) for each in fields)
+            case Failure():
+                return moment.kind == "failed"
+        return False
 
     def _holds(self, breakpoint: Breakpoint, moment: Moment) -> bool:
         """A condition that cannot be evaluated is false: it may be meant for another copy."""
@@ -76,15 +90,3 @@ class Breakpoints:
                     + (f" ({error.help})" if error.help else "")
                 )
             return False
-
-
-def _fires(trigger: Trigger, moment: Moment) -> bool:
-    match trigger:
-        case Target(places, wanted) if moment.kind == "before" and moment.place in places:
-            actual = instances(moment.frame) if wanted else {}
-            return all(wanted.get(place, index) == index for place, index in actual.items())
-        case Change(field) if moment.kind == "after" and moment.prior is not None:
-            return differs(moment.prior.get(field, UNSET), moment.state.get(field, UNSET))
-        case Failure():
-            return moment.kind == "failed"
-    return False

@@ -13,6 +13,7 @@ from .moments import Moment
 from .stack import SourceFrame, backtrace, thread_name
 from .targets import Target
 from .values import described_changes
+from .views import transition
 
 _LONGEST_LINE = 160  # A line may be a whole JSON file.
 
@@ -54,7 +55,8 @@ class Display:
     def step(self, moment: Moment, backwards: bool) -> Iterator[str]:
         """Say what the node of an `after` moment changed."""
         name = printable(self.selection.program.places[moment.place].name)
-        changes = list(map(printable, described_changes(moment.prior or {}, moment.state)))
+        old, new = transition(self.selection.program, moment)
+        changes = list(map(printable, described_changes(old, new)))
         verb = f"{name} had changed" if backwards else f"{name} changed"
         if len(changes) <= 1:
             yield f"{verb} {changes[0] if changes else 'nothing'}"

@@ -30,7 +30,7 @@ class Formula:
         self._evaluate = link_expression(parsed.expr, limits)
 
     def value_in(self, frame: SourceFrame) -> Any:
-        names = frame.state
+        names = frame.shorthands | frame.state
         if frame.fan_out_index is not None:
             names = {INDEX: frame.fan_out_index, **names}
         try:

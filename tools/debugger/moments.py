@@ -3,7 +3,7 @@
 States never change, so a moment holds references only, and one that is past looks just as it did.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Literal
 
 from attrs import Factory, define, frozen
@@ -59,4 +59,5 @@ class Moment:
     place: int
     state: State
     prior: State | None = None
+    composites_under_way: Container[int] = ()
     error: RunError | None = None

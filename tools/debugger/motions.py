@@ -4,7 +4,7 @@ from typing import Literal
 
 from attrs import frozen
 
-from ...ir.program import ROOT, Program
+from ...ir.program import Program
 from .moments import Moment, Thread
 
 MotionKind = Literal["continue", "step", "next", "return", "back", "reverse"]
@@ -34,13 +34,16 @@ class Motion:
         return not self.leaves_aside(moment)
 
     def sees(self, program: Program, moment: Moment) -> bool:
-        """Is `moment` in this line of execution, and outside whatever is being stepped over?"""
+        """Is `moment` in this line of execution, and at a level where the step may end?"""
         if not self.origin.thread.within(moment.thread):
             return False
         if self.kind not in ("next", "return"):
             return True
-        skipped = self.place if self.kind == "next" else program.places[self.place].parent
-        return skipped != ROOT and skipped not in program.lineage(moment.place)[:-1]
+        ours, theirs = program.lineage(self.place)[:-1], program.lineage(moment.place)[:-1]
+        if theirs == ours:
+            return self.kind == "next"
+        further_out = theirs == ours[: len(theirs)]
+        return further_out and ours[len(theirs)] not in moment.composites_under_way
 
     def leaves_aside(self, moment: Moment) -> bool:
         """Is `moment` in an instance or a branch that runs beside the one being stepped through?"""

@@ -13,6 +13,7 @@ from ...runtime.frames import Frame, Strand
 from ...runtime.groups import Group
 from ...runtime.values import State
 from ...runtime.watch import Watcher
+from .composites import Composites
 from .moments import Moment, Thread
 
 DEFAULT_HISTORY = 10_000
@@ -29,6 +30,7 @@ class Record(Watcher):
         self._listener = listener
         self._serial = 0
         self._numbers = count(1)
+        self._composites = Composites(program) if program.dialect == "canvas" else None
         self._failures: dict[tuple[TraceFrame, ...], tuple[Moment, int]] = {}
 
     def after(self, serial: int) -> list[Moment]:
@@ -57,6 +59,7 @@ class Record(Watcher):
             last = evolve(last, error=outcome)
         elif outcome is not None:
             *_, root = last.thread.ancestry()
+            self._cross_composites(root.frame, None, last.state)
             last = Moment(0, "end", root, root.frame, ROOT, outcome)
         self._add(evolve(last, serial=self._serial, kind="end"))
 
@@ -70,6 +73,7 @@ class Record(Watcher):
             self._happen("before", frame, frame.place, frame.outer)
 
     def reach(self, frame: Frame, state: State) -> None:
+        self._cross_composites(frame, frame.node, state)
         self._resumed(frame).reached[frame] = state
         self._happen("before", frame, frame.node, state)
 
@@ -92,6 +96,12 @@ class Record(Watcher):
     def settle(self, group: Group, index: int, frame: Frame) -> None:
         if frame.strand in self.threads:
             self._end([self.threads[frame.strand]])
+
+    def _cross_composites(self, frame: Frame, node: int | None, state: State) -> None:
+        if self._composites is not None:
+            state = self.moments[-1].state if self.moments else state  # The inputs still wait.
+            for kind, place, prior in self._composites.move_to(node, state):
+                self._happen(kind, frame, place, state, prior)
 
     def _is_news(self, frame: Frame, error: RunError) -> bool:
         """A failure is told again by each middleware and each fork that it passes through."""
@@ -124,7 +134,8 @@ class Record(Watcher):
         prior: State | None = None,
     ) -> None:
         thread = self.threads[frame.strand]
-        self._add(Moment(self._serial, kind, thread, frame, place, state, prior))
+        under_way = self._composites.under_way if self._composites else ()
+        self._add(Moment(self._serial, kind, thread, frame, place, state, prior, under_way))
 
     def _add(self, moment: Moment) -> None:
         self._serial += 1

@@ -1,6 +1,6 @@
 """The call stack that the source suggests, rebuilt from the inlining tree."""
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from ...ir.bundle import Selection
 from ...ir.program import ROOT, Program
@@ -8,6 +8,7 @@ from ...ir.source import Location
 from ...runtime.frames import Frame
 from ...runtime.values import State
 from .moments import Moment, Thread
+from .views import shorthands, visible
 
 
 @frozen
@@ -21,14 +22,15 @@ class SourceFrame:
     trace: str
     location: Location | None
     state: State
-    fan_out_index: int | None
+    fan_out_index: int | None = None
+    shorthands: State = Factory(dict)
 
 
 def backtrace(selection: Selection, moment: Moment) -> list[SourceFrame]:
     """Return a frame for the node of `moment`, and then one for each node that inlined it."""
     program = selection.program
     if moment.place == ROOT:
-        return [SourceFrame(ROOT, "END", None, moment.state, None)]
+        return [SourceFrame(ROOT, "END", None, moment.state)]
     opened = {frame.place: frame for frame in moment.frame.lineage()}
     lineage = program.lineage(moment.place)
     states, state = {}, moment.state
@@ -37,7 +39,8 @@ def backtrace(selection: Selection, moment: Moment) -> list[SourceFrame]:
     frames, prefix, index = [], "", None
     for place in lineage:
         trace = prefix + program.places[place].name
-        frames.append(SourceFrame(place, trace, selection.location(place), states[place], index))
+        state, location = visible(program, place, states[place]), selection.location(place)
+        frames.append(SourceFrame(place, trace, location, state, index, shorthands(program, state)))
         own = opened[place].index if place in opened else None
         prefix, index = (f"{trace} > ", index) if own is None else (f"{trace}[{own}] > ", own)
     return frames[::-1]

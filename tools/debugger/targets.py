@@ -10,6 +10,7 @@ from ...ir.errors import FixirError
 from ...ir.program import ROOT, Program
 from ...ir.source import Source, Span
 from ...ir.text import counted, did_you_mean
+from .views import can_run
 
 _POSITION = re.compile(r"(?:(?P<file>.+?):)??(?P<line>[0-9]{1,9})(?::(?P<column>[0-9]{1,9}))?")
 _INSTANCE = re.compile(r"(?P<name>.+)\[(?P<index>[0-9]{1,9})\]")
@@ -111,7 +112,7 @@ def _match(program: Program, place: int, steps: list[tuple[str, int | None]]) ->
 
 
 def _reachable(program: Program, places: list[int], indices: dict[int, int]) -> Target:
-    with_code = tuple(place for place in places if place in program.starts)
+    with_code = tuple(place for place in places if can_run(program, place))
     if not with_code:
         raise _unsettable(f"`{program.trace(places[0])}` has no code, so it never runs")
     return Target(with_code, indices)

@@ -64,4 +64,6 @@ def _described(field: str, old: Any, new: Any) -> Iterator[str]:
 
 
 def _transition(name: str, old: Any, new: Any) -> str:
+    if old is UNSET:
+        return f"{name} = {shown(new)}"
     return f"{name}: {shown(old)} -> {shown(new)}"

@@ -9,6 +9,7 @@ from ..formulas import INDEX, Formula
 from ..moments import Moment
 from ..stack import SourceFrame, backtrace
 from ..values import changed_keys, shown
+from ..views import transition
 from .sources import Sources
 from .variables import Fields, Handles, described, variables
 from .wire import Json, member
@@ -92,7 +93,7 @@ class Inspection:
         steps = [stop.moment] if stop.moment.kind == "after" else stop.steps
         if not steps or (stop.backwards and stop.moment.kind != "after"):
             return {}
-        old, new = steps[-1].prior or {}, steps[-1].state
+        old, new = transition(self._debugger.selection.program, steps[-1])
         return {
             field: {
                 side: settled(state[field])
