@@ -16,14 +16,12 @@ from ...compiler.canvas.vocabulary import BOUNDARIES
 from ...ir.errors import FixirError
 from ...ir.limits import DEFAULT_LIMITS
 from ...ir.text import listed, printable, printable_json, width
-from ..library.documents import Document, parse, serialise
+from ..library.documents import HEADING, Document, parse, serialise
 from ..library.graphs import ports
 from ..library.shelf import Shelf
 from ..library.workspace import Saved, Workspace, accept
 from .files import STANDARD_INPUT, read_argument
 from .terminal import SUCCESS, print_json, print_line, say, show
-
-_HEADING = ("name", "description", "group")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -142,12 +140,12 @@ def _insert(arguments: argparse.Namespace) -> None:
 
 
 def _add_heading(add: Callable[..., object]) -> None:
-    for key in _HEADING:
+    for key in HEADING:
         add(f"--{key}", metavar="TEXT", help=f"the {key} to store")
 
 
 def _heading(arguments: argparse.Namespace) -> Document:
-    return {key: value for key in _HEADING if (value := getattr(arguments, key)) is not None}
+    return {key: value for key in HEADING if (value := getattr(arguments, key)) is not None}
 
 
 def _shelf_holding(arguments: argparse.Namespace) -> tuple[Workspace, Shelf]:

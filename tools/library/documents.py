@@ -16,11 +16,13 @@ from ...compiler.reading.decoding import decode
 from ...compiler.reading.document import read_document
 from ...compiler.reading.tree import Map, Scalar, Seq, Tree, describe
 from ...compiler.report import Refusal, Report
+from ...ir.collector import collector_paused
 from ...ir.limits import DEFAULT_LIMITS
 
 Document = dict[str, Any]
 """A graph, or one of its nodes, edges, containers or grants."""
 
+HEADING = ("name", "description", "group")
 SHARED_CONTAINERS = "shared_containers"
 """The key that names those containers of a graph node which belong to the graph around it."""
 
@@ -35,14 +37,29 @@ def parse(name: str, raw: bytes, *, named: bool = False) -> Document:
     try:
         if refusal:
             raise refusal
-        tree = read_document(evolve(source, path=".json"), report, DEFAULT_LIMITS)
-        _check_heading(tree, named, report)
-        graph = _plain(tree)
+        with collector_paused():
+            # Under any other name, what is not JSON would be tried as YAML.
+            tree = read_document(evolve(source, path=".json"), report, DEFAULT_LIMITS)
+            _check_heading(tree, named, report)
+            graph = _plain(tree)
     except Refusal as refused:
         report.append(refused.diagnostic)
     if report.failed:
         raise CompileError(evolve(found, source=source) for found in report)
     return graph
+
+
+def heading_of(name: str, raw: bytes) -> dict[str, str]:
+    """Return a stored graph's heading. `json` is quicker, and `parse` says what is wrong."""
+    try:
+        graph = json.loads(raw)
+        sound = isinstance(graph["nodes"], list) and all(
+            isinstance(graph.get(key, ""), str) for key in HEADING
+        )
+    except (ValueError, RecursionError, TypeError, KeyError):
+        sound = False
+    graph = graph if sound else parse(name, raw)
+    return {key: graph.get(key) or "" for key in HEADING}
 
 
 def serialise(graph: Document) -> bytes:
@@ -57,7 +74,7 @@ def _check_heading(tree: Tree, named: bool, report: Report) -> None:
     ):
         help = "a canvas graph is an object with a list of `nodes`"
         raise Refusal("not_a_canvas_graph", "this is not a canvas graph", start, help)
-    for key in ("name", "description", "group"):
+    for key in HEADING:
         value = tree.values.get(key, Scalar(None, "", start))
         if not (isinstance(value, Scalar) and isinstance(value.value, str | None)):
             report.error(

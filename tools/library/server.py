@@ -15,7 +15,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ...ir.errors import FixirError
-from .documents import parse
+from .documents import heading_of
 from .guard import guarded
 from .replies import failure, json_reply, reply, rows
 from .shelf import Shelf
@@ -74,7 +74,7 @@ def _routes(base: str, workspace: Workspace, shelf: Shelf) -> list[Route]:
             workspace.delete(shelf, id)
             return Response(status_code=204)
         raw = shelf.read(id)
-        parse(shelf.label(id), raw)  # A file that was damaged by hand must not pass as a graph.
+        heading_of(shelf.label(id), raw)  # A damaged file must not pass as a graph.
         return reply(raw)
 
     def bundle(request: Request) -> Response:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from ...compiler.driver import CompileError, compile_bytes
 from ...ir.bundle import Bundle
@@ -12,14 +12,11 @@ from ...ir.diagnostics import Diagnostic
 from ...ir.errors import FixirError
 from ...ir.files import StrPath
 from ...ir.limits import DEFAULT_LIMITS
-from .documents import Document, parse, serialise
+from .documents import Document, heading_of, parse, serialise
 from .freezing import collapse, freeze
 from .graphs import slug, spell_names_as_text
 from .inserting import Connection, insert
 from .shelf import Shelf
-
-_UNFINISHED = ("missing_graph_output",)
-"""A draft, or a graph node that only consumes, has no output. That stops its bundle alone."""
 
 
 @frozen
@@ -62,7 +59,7 @@ class Workspace:
         """Store a graph under a new id, which its name suggests, or else `replacing` an old one."""
         if shelf is self.graph_nodes:
             graph = {"name": "", "description": "", "group": ""} | graph | {"kind": "node"}
-        stem = slug(graph.get("name") or "", shelf.name.removesuffix("s"))
+        stem = slug(str(graph.get("name") or ""), shelf.name.removesuffix("s"))
         data, warnings = _storable(shelf.label(replacing or stem), graph)
         if replacing is None:
             return Saved(shelf.add(stem, data), warnings)
@@ -119,17 +116,11 @@ def accept(
     name: str, raw: bytes, *, named: bool = False
 ) -> tuple[Document, tuple[Diagnostic, ...]]:
     """Return the graph of a file and its warnings, or raise `CompileError`."""
-    return parse(name, raw, named=named), _checked(name, raw)
-
-
-def _checked(name: str, raw: bytes) -> tuple[Diagnostic, ...]:
-    diagnostics = tuple(
-        evolve(found, severity="warning") if found.code in _UNFINISHED else found
-        for found in compile_bytes(name, raw, build=False).diagnostics
-    )
-    if any(found.severity == "error" for found in diagnostics):
-        raise CompileError(diagnostics)
-    return diagnostics
+    graph = parse(name, raw, named=named)
+    outcome = compile_bytes(name, raw, build=False)
+    if outcome.failed:
+        raise CompileError(outcome.diagnostics)
+    return graph, outcome.diagnostics
 
 
 def _load(shelf: Shelf, id: str) -> Document:
@@ -148,7 +139,6 @@ def _storable(name: str, graph: Document) -> tuple[bytes, tuple[Diagnostic, ...]
 
 def _entry(shelf: Shelf, id: str) -> Entry:
     try:
-        graph = parse(shelf.label(id), shelf.read(id))
+        return Entry(id, **heading_of(shelf.label(id), shelf.read(id)))
     except FixirError as error:
         return Entry(id, error=error.message)
-    return Entry(id, *(graph.get(key) or "" for key in ("name", "description", "group")))
