@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import opentelemetry.trace as trace
 
-from .. import __version__
-from ..ir.program import ROOT
+from ..ir.instructions import Wrap
+from ..ir.program import ROOT, Program
 from ..ir.text import brief
-from .causes import message_of
+from .causes import category_of, is_carrier, message_of
 from .errors import RunError
 from .events import Event
 from .frames import Frame
@@ -36,7 +38,7 @@ def of_invocation(run: Run) -> Attributes:
         "openarmature.graph.entry_node": "".join(program.path(first)[:1]),
         "openarmature.graph.spec_version": SPEC_REVISION,
         "openarmature.implementation.name": "fixir",
-        "openarmature.implementation.version": __version__,
+        "openarmature.implementation.version": _version(),
     }
 
 
@@ -63,18 +65,41 @@ def of_place(run: Run, frame: Frame, place: int) -> Attributes:
     return {key: value for key, value in attributes.items() if value is not None}
 
 
-def set_status(span: trace.Span, ending: Ending) -> None:
+def is_retried(program: Program, place: int) -> bool:
+    address = program.starts[place]
+    while isinstance(op := program.code[address], Wrap) and op.name != "fixir.retry":
+        address += 1
+    return isinstance(op, Wrap)
+
+
+def set_status(span: trace.Span, ending: Ending, retried: bool) -> None:
     if ending is None or isinstance(ending, Suspend):
         span.set_status(trace.StatusCode.OK)
         if ending is not None:
             span.set_attribute("openarmature.outcome", "suspended")
     elif isinstance(ending, Exception):
-        category = getattr(ending, "code", type(ending).__name__)
+        category = _category(ending, retried)
         span.set_status(trace.StatusCode.ERROR, category)
         span.set_attribute("openarmature.error.category", category)
         span.add_event("exception", prefixed("exception", _exception(ending)))
     else:
         span.set_attribute("fixir.cancelled", True)
+
+
+def _category(error: Exception, retried: bool) -> str:
+    """A node's own retry sees what the handler raised, and all else sees a `node_exception`."""
+    if not is_carrier(error):
+        return getattr(error, "code", type(error).__name__)
+    raised = error.__cause__ if retried and not is_carrier(error.__cause__) else None
+    return category_of(raised) or "node_exception"
+
+
+@cache
+def _version() -> str:
+    try:
+        return version("fixir")
+    except PackageNotFoundError:
+        return "unknown"
 
 
 def _exception(error: Exception) -> Attributes:

@@ -9,6 +9,7 @@ import opentelemetry.context as context
 import opentelemetry.trace as trace
 from attrs import Factory, define
 
+from ..ir.program import ROOT
 from .causes import message_of
 from .errors import RunError
 from .events import IsolationEvent
@@ -17,6 +18,7 @@ from .groups import Group, Instances
 from .otel_attributes import (
     Attributes,
     Ending,
+    is_retried,
     of_invocation,
     of_place,
     of_suspension,
@@ -62,6 +64,7 @@ class _Open:
     inner: dict["_Open", None] = Factory(dict)
     ending: Ending = None
     holds: Frame | None = None
+    retried: bool = False
 
 
 class Tracing(Watcher):
@@ -97,7 +100,8 @@ class Tracing(Watcher):
 
     def attempt(self, frame: Frame, state: State) -> None:
         counts = {"step": frame.step, "attempt_index": frame.attempt}
-        self._open_node(frame, frame.node, prefixed("openarmature.node", counts))
+        opened = self._open_node(frame, frame.node, prefixed("openarmature.node", counts))
+        opened.retried = is_retried(self._run.program, frame.node)
 
     def commit(self, frame: Frame, state: State) -> None:
         self._end_node(frame, None)
@@ -137,8 +141,10 @@ class Tracing(Watcher):
     def finish(self, outcome: State | BaseException) -> None:
         if not isinstance(outcome, BaseException):
             self._leave_composites(0)
-        if root := next(iter(self._holders.values()), None):
-            self._end(root, outcome if isinstance(outcome, BaseException) else None)
+        if not self._holders:  # The input was refused, so no frame has opened.
+            self.enter(Frame(None, ROOT, self._run.linked.schemas[0], {}, self._run.strand()), {})
+        root = next(iter(self._holders.values()))
+        self._end(root, outcome if isinstance(outcome, BaseException) else None)
         if not isinstance(outcome, GeneratorExit):  # The collector calls from any context.
             context.detach(self._token)
 
@@ -208,7 +214,7 @@ class Tracing(Watcher):
                 opened.outer.ending = ending
         with contained():
             try:
-                set_status(opened.span, ending)
+                set_status(opened.span, ending, opened.retried)
             finally:
                 opened.span.end()
 

@@ -14,7 +14,6 @@ from opentelemetry.sdk.trace.sampling import Decision, StaticSampler
 
 import fixir
 from fixir.runtime.otel import LogBridge, Telemetry, correlate
-from fixir.runtime.suspension import Suspend
 from library_graphs import looping
 from library_graphs import nested as composites
 from random_graphs import HANDLERS, random_fixture
@@ -60,7 +59,7 @@ class Spans(SpanProcessor):
 
 def traced(source, handlers=None, **options):
     spans = Spans()
-    with suppress(fixir.RunError, Suspend):
+    with suppress(fixir.RunError):
         link(source, handlers).run(watchers=spans.watchers, **options)
     assert not trace.get_current_span().get_span_context().is_valid
     return spans
@@ -144,6 +143,36 @@ def test_attempts_are_numbered():
 
     assert spans.outline() == "run(a! a! a)"
     assert [s.attributes["openarmature.node.attempt_index"] for s in spans.named("a")] == [0, 1, 2]
+
+
+def test_a_retried_attempt_has_the_category_that_its_retry_saw():
+    def work(state):
+        error = fixir.TransientError()
+        error.category = "provider_rate_limit"
+        raise error
+
+    spans = traced(graph({"a": WORK | {"middleware": [RETRY]}}), {"work": work})
+    run, *attempts = (span.status.description for span in spans.started)
+    assert (run, attempts) == ("node_exception", ["provider_rate_limit"] * 3)
+    assert traced(nested(WORK), {"work": work}).named("leaf")[0].status.description == run
+
+
+def test_input_that_does_not_fit_is_an_error_of_the_run():
+    spans = traced(graph({"a": STEP}), input={"n": "one"})
+
+    assert spans.outline() == "run!"
+    assert spans.started[0].status.description == "state_validation_error"
+
+
+def test_a_resumed_run_has_spans_for_what_is_left():
+    spans, flow = Spans(), link(nested(WORK), {"work": lambda state, ctx: ctx.suspend("go")})
+    flow.attach(*spans.watchers)
+    run_id = flow.run().run_id
+    flow.resume(run_id, {})
+
+    assert spans.outline() == "run(outer(inner(leaf))) run(outer(inner) last)"
+    roots = spans.named("openarmature.invocation")
+    assert {root.attributes["openarmature.invocation_id"] for root in roots} == {run_id}
 
 
 def test_the_step_limit_is_an_error_of_the_run():
