@@ -122,7 +122,7 @@ class _Assembly:
                 raise Refusal(SYNTAX_ERROR, message, span_of(statement.head))
         else:
             help = did_you_mean(mnemonic, [*RECORDS, *_HOLDERS, "case", "scenario"])
-            message = f"there is no statement `{mnemonic}`"
+            message = f"there is no statement `{mnemonic[:60]}`"
             raise Refusal(SYNTAX_ERROR, message, span_of(statement.head), help)
 
     def add_scenario(self, statement: Statement) -> None:

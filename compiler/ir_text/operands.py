@@ -63,7 +63,10 @@ class Operands:
         slots = [name for name in form.positional if name not in given]
         if len(statement.positional) > len(slots):
             message = f"`{statement.head}` takes {counted(len(slots), 'operand')} without a name"
-            raise invalid(message, statement.positional[len(slots)], "write `name=value`")
+            help = (
+                "write `-> label`" if form.arrow and not statement.arrow else "write `name=value`"
+            )
+            raise invalid(message, statement.positional[len(slots)], help)
         terms = dict(zip(slots, statement.positional, strict=False))
         if statement.arrow is not None:
             if form.arrow is None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from attrs import evolve, frozen
-from lark import Token, Tree, UnexpectedCharacters, UnexpectedInput
+from lark import Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from ...grammar import describe, parser
 from ...ir.limits import VALUE_DEPTH, Limits
@@ -20,6 +20,7 @@ SYNTAX_ERROR = "ir_syntax_error"
 MOST_ERRORS = 50
 
 _DEEPEST = 2 * VALUE_DEPTH + 16  # A scenario holds values, and an expression constants.
+_LONGEST_QUOTE = 40
 _LANDMARK = re.compile(
     r"""
     "(?:[^"\\\n]+|\\.)*+"? | '(?:[^'\\\n]+|\\.)*+'? | `[^`\n]*`? | \#.*
@@ -93,7 +94,9 @@ def _extents(text: str, deepest: int) -> Iterator[Span]:
                     message = f"brackets nest deeper than the limit of {deepest}"
                     raise Refusal("limit_exceeded", message, mark.span())
             elif mark.lastgroup == "close":
-                del opened[-1:]
+                if not opened:
+                    raise Refusal(SYNTAX_ERROR, f"this `{mark[0]}` closes nothing", mark.span())
+                opened.pop()
             elif mark.lastgroup == "end" and not opened:
                 end = mark.start()
                 break
@@ -114,10 +117,7 @@ def _statement(text: str) -> Statement:
     try:
         tree: Any = parser("ir").parse(text)
     except UnexpectedInput as error:
-        problem, start, end = describe(error, text)
-        if isinstance(error, UnexpectedCharacters) and error.char == '"':
-            problem = "this string does not end on its line"
-        raise Refusal(SYNTAX_ERROR, f"invalid statement: {problem}", (start, end)) from error
+        raise _misspelt(error, text) from error
     head, operands, *jump = tree.children
     positional: list[Term] = []
     keywords: list[Any] = []
@@ -133,3 +133,14 @@ def _statement(text: str) -> Statement:
     return Statement(
         0, text[:length], tree.data == "label", head, (*positional,), (*keywords,), arrow
     )
+
+
+def _misspelt(error: UnexpectedInput, text: str) -> Refusal:
+    problem, start, end = describe(error, text)
+    if isinstance(error, UnexpectedCharacters) and error.char == '"':
+        problem = "this string does not end on its line"
+    elif isinstance(error, UnexpectedToken) and error.token:
+        # Lark takes what it cannot place for the text of a formula, which may be very long.
+        met = (error.token[:_LONGEST_QUOTE].split() or [" "])[0]
+        problem, end = f"unexpected `{met}`", start + len(met)
+    return Refusal(SYNTAX_ERROR, f"invalid statement: {problem}", (start, end))

@@ -21,6 +21,7 @@ HOSTILE = [
     "\\N&amp;#35;",
     "$$x$$",
     "end",
+    "direction LR",
 ]
 
 
@@ -80,6 +81,7 @@ def test_names_stay_text(tmp_path, capsys):
     )
     shown = [*HOSTILE, "\\x1b"]
     labels = re.findall(r'^  c0n\d+\["(.*)"\]$', dump(capsys, source, "--format", "mermaid"), re.M)
+    assert not any("direction " in label for label in labels)
     assert not set('"<>`*%$\\&') & set("".join(labels))
     assert [re.sub(r"#(\d+);", lambda code: chr(int(code[1])), text) for text in labels] == shown
     drawn = dump(capsys, source, "--format", "dot")

@@ -17,7 +17,6 @@ from fixir.ir.printer import listing, listing_text
 from fixir.ir.program import ROOT_PLACE, Place, Program
 from fixir.ir.text import printable_lines
 from fixir.ir.types import Field, Reducer, Schema, Type
-from fixir.runtime.suspension import Suspend
 from listings import reassembled
 from random_graphs import HANDLERS, random_fixture
 from support import build, cli, corpus, corpus_files, graph, write
@@ -45,13 +44,11 @@ def outcome(bundle, name, handlers):
     visited = []
 
     def observe(event):
-        visited.append((event.phase, event.namespace))
+        visited.append((type(event), event.namespace))
 
     try:
         flow = fixir.link(bundle, handlers, name)
         state = flow.run(max_steps=300, clock=NoWaiting(), observers=[observe]).state
-    except Suspend:
-        return visited
     except fixir.FixirError as error:
         return error.code, error.message, visited
     return repr(state), visited

@@ -15,6 +15,7 @@ _MERMAID_MARKS = re.compile(
     r"""
     (?P<kept>(?<=[^\W_])_++(?=\w))        # Within a word, underscores are no emphasis.
     | ^[-+\ ] | (?<=\d)[.)](?=\ |$)       # These would start a list.
+    | (?<=direction)\                     # Mermaid obeys `direction LR` even within quotes.
     | (?![A-Za-z0-9\ ,.=()/+?-])[\x00-\x7f]
     """,
     re.VERBOSE,
