@@ -3,11 +3,12 @@ from itertools import combinations
 
 import pytest
 
+import fixir
 from fixir.ir.errors import FixirError
 from fixir.tools.export.outline import outline
 from fixir.tools.viewer import boxes, sugiyama
 from fixir.tools.viewer.layered import Link, arrange
-from support import build, graph
+from support import build, corpus, corpus_files, graph
 
 COUNT = {"set": {"n": "n + 1"}}
 
@@ -40,7 +41,9 @@ def test_nothing_overlaps_and_no_edge_crosses_a_box(seed):
     count = choose.randint(1, 14)
     sizes = [(choose.randint(20, 300), choose.choice([28, 40, 200])) for _ in range(count)]
     ends = {(choose.randrange(count), choose.randrange(count)) for _ in range(2 * count - seed % 9)}
-    links = [Link(*pair, choose.choice([None, (90, 18)])) for pair in sorted(ends)]
+    links = [
+        Link(*pair, choose.choice([None, (90, 18)]), choose.random() < 0.2) for pair in sorted(ends)
+    ]
 
     laid = arrange(sizes, links)
 
@@ -60,6 +63,21 @@ def test_only_the_edge_that_closes_a_loop_runs_upwards():
     laid = arrange([(40, 20)] * 3, [Link(0, 1), Link(1, 2), Link(2, 0)])
     assert laid.boxes[0].top < laid.boxes[1].top < laid.boxes[2].top
     assert [route.returns for route in laid.routes] == [False, False, True]
+
+
+def test_a_link_that_is_known_to_close_a_loop_runs_upwards():
+    laid = arrange([(40, 20)] * 2, [Link(0, 1, upwards=True), Link(1, 0)])
+    assert [route.returns for route in laid.routes] == [True, False]
+
+
+@pytest.mark.parametrize("name", corpus_files("canvas/graphs/*.json"))
+def test_every_node_and_wire_of_a_canvas_graph_is_drawn(name):
+    picture = outline(fixir.compile(corpus(name)).select().program)
+    drawn = boxes.draw(picture)
+    assert {shape.index for shape in drawn.shapes} >= set(range(1, len(picture.boxes)))
+    assert {arrow for line in drawn.lines for arrow in line.arrows} == set(picture.arrows)
+    leaves = [shape.rect for shape in drawn.shapes if not shape.holds_others]
+    assert not any(overlap(a, b) for a, b in combinations(leaves, 2))
 
 
 def test_composites_hold_their_nodes():

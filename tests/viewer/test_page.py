@@ -131,6 +131,69 @@ def test_a_stripped_bundle_shows_no_source_until_it_has_its_map(view, tmp_path):
     assert mapped["source"] == "count" and mapped["selection"][1] == "count  at secret.yaml:12:3"
 
 
+def wires(*ends):
+    keys = ("source", "sourceHandle", "target", "targetHandle")
+    return [
+        {"id": f"e{index}", **dict(zip(keys, text.split(), strict=True))}
+        for index, text in enumerate(ends)
+    ]
+
+
+def test_a_canvas_run_shows_ports_containers_and_what_starved(view, tmp_path):
+    def port(id, type):
+        return {"id": id, "type": type, "config": {"portName": id}}
+
+    log = {
+        "id": "log",
+        "states": {"seen": {"type": "accumulator", "config": {"initial_value": [0]}}},
+    }
+    inner = {
+        "nodes": [port("x", "graphIn"), {"id": "twice", "type": "double"}, port("y", "graphOut")],
+        "edges": wires("x value twice n", "twice n y value"),
+        "containers": [log],
+        "access_grants": [{"id": "g", "node_id": "twice", "container_id": "log"}],
+    }
+    nodes = [port("n", "graphIn"), {"id": "block", "type": "compositeNode", "subgraph": inner}]
+    nodes += [
+        {"id": "quiet", "type": "quiet"},
+        {"id": "starved", "type": "needy"},
+        port("answer", "graphOut"),
+    ]
+    edges = wires(
+        "n value block x", "block y answer value", "n value starved n", "quiet m starved m"
+    )
+    source = write(tmp_path / "canvas.json", {"nodes": nodes, "edges": edges})
+    ports = write(tmp_path / "ports.json", {"needy": {"required": ["n", "m"]}})
+    handlers = """
+        def double(inputs, ctx):
+            ctx.containers["log"].write("seen", inputs["n"])
+            return {"n": 2 * inputs["n"]}
+
+        def quiet(inputs):
+            return {}
+
+        def needy(inputs):
+            raise AssertionError
+    """
+    options = ["--handlers", write(tmp_path / "blocks.py", handlers), "--ports", ports]
+
+    started, clicked, fired, ended = browse(
+        view(source, "--run", "--input", '{"n": 21}', *options),
+        ("click", box("twice")),
+        ("press", "n"),
+        ("press", "End"),
+    )
+
+    assert sorted(started["nodes"]) == ["answer", "block", "n", "quiet", "starved", "twice"]
+    assert clicked["source"] == '"twice"' and "block__twice:" in clicked["listing"]
+    assert clicked["selection"][2:] == ["n → twice: value → n", "twice → answer: n → value"]
+    assert fired["changes"] == ["out.n", "42", "container.block__log.seen", "[21]"]
+    assert fired["state"] == ["in.n", "21"]
+    final = dict(zip(ended["state"][::2], ended["state"][1::2], strict=True))
+    assert (final["result.answer"], final["waiting.starved.n"]) == ("42", "21")
+    assert "starved" not in ended["visited"]
+
+
 def test_names_and_values_stay_text(view, tmp_path):
     names = [
         "</script><script>alert(1)</script>",

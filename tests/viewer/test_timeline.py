@@ -1,7 +1,8 @@
 import pytest
 
 from fixir.tools.viewer import timeline
-from fixir.tools.viewer.timeline import Change, record, shown
+from fixir.tools.viewer.changes import Change, shown
+from fixir.tools.viewer.timeline import record
 from support import appended, graph, link
 
 COUNT = {"set": {"n": "n + 1"}}
@@ -33,7 +34,7 @@ def test_a_step_has_what_changed_and_what_did_not():
     fields = {"n": 0, "same": [1], "log": appended() | {"default": ["a"]}}
     recorded, steps = run(graph({"a": node, "b": node}, fields))
 
-    assert steps == [("enter", ""), ("done", "a"), ("done", "b"), ("end", "")]
+    assert steps == [("enter", ""), ("done", "a"), ("done", "b"), ("completed", "")]
     assert [step.changes for step in recorded.steps[1:3]] == [
         (Change("n", "0", "1"), Change("log", '["a"]', '["b"]', grew=True)),
         (Change("n", "1", "2"), Change("log", '["a", "b"]', '["b"]', grew=True)),
@@ -54,7 +55,7 @@ def test_a_failure_is_one_step_in_the_instance_where_it_began():
 def test_a_collected_failure_is_a_step_of_a_run_that_completes():
     recorded, steps = run(fan_out(error_policy="collect"), INVERT)
     assert [step for step in steps if step[0] == "failed"] == [("failed", "each > invert", 1)]
-    assert (steps[-1], recorded.error) == (("end", ""), None)
+    assert (steps[-1], recorded.error) == (("completed", ""), None)
 
 
 def test_each_attempt_of_a_retry_is_a_step():
@@ -84,6 +85,12 @@ def test_a_branch_that_is_a_call_shows_its_update():
     recorded, steps = run(graph({"fork": {"parallel_branches": branches}}))
     assert steps[1:-1] == [("done", "fork > only"), ("done", "fork")]
     assert recorded.steps[1].note == 'it returned {"n": 1}'
+
+
+def test_a_suspended_run_ends_at_the_node_that_waits():
+    recorded, steps = run(fan_out(), {"invert": lambda state, ctx: ctx.suspend("approval")})
+    assert (steps[-1], recorded.outcome) == (("suspended", "each > invert", 0), "suspended")
+    assert recorded.steps[-1].note == 'it waits for the signal "approval"'
 
 
 def test_an_input_that_does_not_fit_is_the_only_step():

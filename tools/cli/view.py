@@ -18,7 +18,9 @@ from ..viewer.page import Page
 from ..viewer.timeline import record
 from .files import add_file_arguments, open_bundle
 from .linking import add_input_argument, add_link_arguments, host_module, json_argument, link_flow
-from .terminal import FAILURE, SUCCESS, say, show
+from .terminal import FAILURE, SUCCESS, SUSPENDED, say, show
+
+_STATUS = {"completed": SUCCESS, "failed": FAILURE, "suspended": SUSPENDED}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,11 +42,11 @@ def main(arguments: argparse.Namespace) -> int:
         flow = link_flow(bundle, host_module(arguments), arguments)
         with redirect_stdout(sys.stderr):
             timeline = record(flow, given, arguments.max_steps)
-    if error := timeline and timeline.error:
-        show(error)
+    if timeline and timeline.error:
+        show(timeline.error)
     write_atomically(arguments.output, page.html(timeline).encode())
-    say(f"wrote {arguments.output}")
-    return FAILURE if error else SUCCESS
+    say(f"wrote {arguments.output}" + (f" (run {timeline.outcome})" if timeline else ""))
+    return _STATUS[timeline.outcome] if timeline else SUCCESS
 
 
 def _check(arguments: argparse.Namespace) -> None:

@@ -71,8 +71,8 @@ def draw(outline: Outline) -> Drawing:
     for holder in sorted(children, reverse=True):
         members = {box: number for number, box in enumerate(children[holder])}
         links = tuple(
-            Link(members[source], members[target], _label_size(label))
-            for (source, target), label in labels.get(holder, {}).items()
+            _link(members[ends[0]], members[ends[1]], labels[holder][ends], arrows)
+            for ends, arrows in bundles.get(holder, {}).items()
         )
         arranged[holder] = arrange_once(tuple(sizes[box] for box in members), links)
         sizes[holder] = _holder_size(boxes[holder], arranged[holder].size)
@@ -159,5 +159,6 @@ def _holder_size(box: Box, inner: Size) -> Size:
     return max(inner[0], heading) + 2 * PADDING, HEADER + inner[1] + PADDING
 
 
-def _label_size(label: str) -> Size | None:
-    return (width(label) * _SMALL_CELL + 10, 18) if label else None
+def _link(source: int, target: int, label: str, arrows: Sequence[Arrow]) -> Link:
+    size = (width(label) * _SMALL_CELL + 10, 18) if label else None
+    return Link(source, target, size, upwards=all(arrow.kind == "loop" for arrow in arrows))

@@ -1,6 +1,7 @@
 // Pans and zooms the graph: by dragging, by the wheel, and to show a node.
 
-const LEAST_READABLE_SCALE = 0.4;
+const OPENING_SCALE = 0.8; // For a graph that cannot be read as a whole.
+const LEAST_READABLE_SCALE = 0.5;
 const MOST_SCALE = 4;
 const MARGIN = 16;
 
@@ -13,7 +14,17 @@ class Camera {
     svg.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     svg.addEventListener("pointerdown", (event) => this.drag(event));
     this.fit(this.whole);
-    if (this.scale < LEAST_READABLE_SCALE) this.centre(svg.querySelector(".node:not(.box)"), 0.8);
+    if (this.scale < LEAST_READABLE_SCALE) this.showTheBeginning();
+  }
+
+  showTheBeginning() {
+    const scale = Math.min((this.svg.clientWidth - 2 * MARGIN) / this.whole.width, OPENING_SCALE);
+    if (scale < LEAST_READABLE_SCALE) {
+      this.centre(this.svg.querySelector(".node:not(.box)"), OPENING_SCALE);
+    } else {
+      this.fit(this.whole, scale);
+      this.move(this.x, MARGIN - this.whole.y * scale, scale);
+    }
   }
 
   move(x, y, scale) {
@@ -43,7 +54,7 @@ class Camera {
     const name = node.querySelector("text").getBoundingClientRect();
     const across = name.left >= view.left && name.right <= view.right;
     const within = across && name.top >= view.top + MARGIN && name.bottom <= view.bottom - MARGIN;
-    if (this.scale < LEAST_READABLE_SCALE) this.centre(node, 0.8);
+    if (this.scale < LEAST_READABLE_SCALE) this.centre(node, OPENING_SCALE);
     else if (!within) this.centre(node, this.scale);
   }
 

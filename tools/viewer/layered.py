@@ -23,11 +23,15 @@ _ISLAND_SPACING = 24
 
 @frozen
 class Link:
-    """An edge between two boxes, and the size of its label. No two links have the same ends."""
+    """An edge between two boxes, and the size of its label. No two links have the same ends.
+
+    One that is known to close a loop should run `upwards`.
+    """
 
     source: int
     target: int
     label: Size | None = None
+    upwards: bool = False
 
 
 @frozen
@@ -99,25 +103,26 @@ def _shelved(sizes: Sequence[Size]) -> tuple[Size, list[Point]]:
 
 
 def _returning(count: int, links: Sequence[Link]) -> set[Link]:
-    """Return the links that a depth-first walk finds to lead back to where it has been."""
-    leaving: list[list[Link]] = [[] for _ in range(count)]
+    """Return the links that run upwards. A depth-first walk turns round any that close a cycle."""
+    leaving: list[list[tuple[int, Link]]] = [[] for _ in range(count)]
     for link in links:
-        leaving[link.source].append(link)
-    entered = {link.target for link in links}
-    returning: set[Link] = set()
+        upper, lower = (link.target, link.source) if link.upwards else (link.source, link.target)
+        leaving[upper].append((lower, link))
+    entered = {lower for onward in leaving for lower, _ in onward}
+    returning = {link for link in links if link.upwards}
     on_path: dict[int, bool] = {}
     for root in sorted(range(count), key=entered.__contains__):
         path = [] if root in on_path else [(root, iter(leaving[root]))]
         while path:
             box, onward = path[-1]
-            following = next(onward, None)
-            on_path[box] = following is not None
-            if following is None:
+            lower, way = next(onward, (box, None))
+            on_path[box] = way is not None
+            if way is None:
                 path.pop()
-            elif following.target not in on_path:
-                path.append((following.target, iter(leaving[following.target])))
-            elif on_path[following.target]:
-                returning.add(following)
+            elif lower not in on_path:
+                path.append((lower, iter(leaving[lower])))
+            elif on_path[lower]:
+                returning ^= {way}
     return returning
 
 

@@ -91,7 +91,7 @@ def _tables(selection: Selection, picture: Outline) -> dict[str, Any]:
 def _run_column(timeline: Timeline) -> str:
     kept, taken = len(timeline.steps), timeline.steps[-1].number
     return Template(_asset("run.html")).substitute(
-        outcome="failed" if timeline.error else "completed",
+        outcome=timeline.outcome,
         bound=f"{kept:,} of {taken:,} steps kept" if kept < taken else counted(taken, "step"),
     )
 

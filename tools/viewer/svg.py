@@ -46,8 +46,7 @@ def _shape(shape: Shape) -> str:
 
 def _line(line: Line, boxes: tuple[Box, ...]) -> str:
     first, route = line.arrows[0], line.route
-    returns = route.returns or first.kind == "loop"
-    classes = f"edge{' returns' * returns}{' trapped' * (boxes[first.target].kind == 'trap')}"
+    classes = f"edge{' returns' * route.returns}{' trapped' * (boxes[first.target].kind == 'trap')}"
     ends = sorted({end for arrow in line.arrows for end in (arrow.source, arrow.target)})
     data = f'data-ends="{" ".join(map(str, ends))}"'
     if first.address is not None:

@@ -12,10 +12,9 @@ class Timeline {
       if (missing) byId("steps").append(element("li", "gap", gap));
       byId("steps").append(this.rows[index]);
     });
-    const failed = steps.at(-1).kind === "failed";
     byId("scrubber").max = steps.length - 1;
     byId("scrubber").addEventListener("input", (event) => this.show(Number(event.target.value)));
-    this.show(failed ? steps.length - 1 : 0);
+    this.show(steps.at(-1).kind === "completed" ? 0 : steps.length - 1);
   }
 
   row(step, index) {
@@ -81,13 +80,12 @@ function attempt(step) {
 function summary({ kind, place, note, changes }) {
   if (kind === "enter") return place === ROOT ? "" : "begins";
   const change = ({ field, after, grew }) => `${field} ${grew ? "+=" : "="} ${after}`;
-  const written = changes.filter(({ after }) => after !== null);
-  return (note.split("\n")[0] || written.map(change).join(", ")).slice(0, 160);
+  return (note.split("\n")[0] || changes.map(change).join(", ")).slice(0, 160);
 }
 
 function* difference({ before, after, grew }) {
   if (before !== null) yield element(grew ? "div" : "del", "", before);
-  if (after !== null) yield element("ins", grew ? "grew" : "", after);
+  yield element("ins", grew ? "grew" : "", after);
 }
 
 function* fields(heading, className, rows) {

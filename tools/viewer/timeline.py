@@ -1,44 +1,34 @@
 """A bounded record of a run: each step, with what it changed, as text."""
 
-import json
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
-from operator import is_
 from typing import Any, Literal
 from weakref import WeakKeyDictionary, WeakSet
 
 from attrs import Factory, define, frozen
 
 from ...ir.program import ROOT, Program
-from ...ir.text import brief, printable
+from ...ir.text import printable
 from ...runtime.errors import RunError
 from ...runtime.events import IsolationEvent
-from ...runtime.flow import Flow
+from ...runtime.flow import Flow, Result
 from ...runtime.frames import Frame
 from ...runtime.groups import Group
-from ...runtime.values import Prefix, State
+from ...runtime.suspension import Suspend
+from ...runtime.values import State
 from ...runtime.watch import Watcher
+from . import canvas_fields
+from .changes import Change, Texts, changes, shown
 
 FIRST_STEPS, LAST_STEPS = 1_000, 2_000
 MOST_FIELDS = 60
-LONGEST_VALUE = 600
-LONGEST_ERROR = 8_000
+LONGEST_NOTE = 8_000
 
 Instances = tuple[tuple[int, int], ...]
 """The place of each fan-out around a step, with the index of the instance."""
 
-StepKind = Literal["enter", "done", "failed", "isolated", "end"]
-
-
-@frozen
-class Change:
-    """`before` is None for a new field. If the field `grew`, `after` is what its list gained."""
-
-    field: str
-    before: str | None
-    after: str | None
-    grew: bool = False
+StepKind = Literal["enter", "done", "failed", "isolated", "suspended", "completed"]
 
 
 @frozen
@@ -48,12 +38,12 @@ class Step:
     number: int
     kind: StepKind
     place: int
-    instances: Instances = ()
-    attempt: int = 0
-    changes: tuple[Change, ...] = ()
-    state: tuple[tuple[str, str], ...] = ()
-    unshown: int = 0
-    note: str = ""
+    instances: Instances
+    attempt: int
+    changes: tuple[Change, ...]
+    state: tuple[tuple[str, str], ...]
+    unshown: int
+    note: str
 
 
 @frozen
@@ -61,34 +51,34 @@ class Timeline:
     """The first and the last steps of a run. The very last one says how it ended."""
 
     steps: tuple[Step, ...]
-    error: RunError | None
+    error: RunError | None = None
+
+    @property
+    def outcome(self) -> StepKind:
+        return self.steps[-1].kind
 
 
 def record(flow: Flow, input: Mapping[str, Any] | None, max_steps: int) -> Timeline:
-    recorder = _Recorder(flow.linked.selection.program)
+    program = flow.linked.selection.program
+    recorder = (_CanvasRecorder if program.dialect == "canvas" else _Recorder)(program)
     try:
         result = flow.run(input, watchers=[recorder], max_steps=max_steps)
     except RunError as error:
         recorder.end_in_failure(error)
-        return Timeline((*recorder.first, *recorder.last), error)
-    recorder.add("end", ROOT, _Seen(state=result.state))
-    return Timeline((*recorder.first, *recorder.last), None)
+        return Timeline(recorder.steps(), error)
+    recorder.end_with(result)
+    return Timeline(recorder.steps())
 
 
 @define
 class _Seen:
-    """What is known of a frame. `texts` spares writing out a value again while it stays."""
+    """What is known of a frame: its `state` is that from before its current node."""
 
     instances: Instances = ()
     state: State = Factory(dict)
     attempt: int = 0
     failed: bool = False
-    texts: dict[str, tuple[Any, str]] = Factory(dict)
-
-    def text(self, field: str, value: Any) -> str:
-        if field not in self.texts or self.texts[field][0] is not value:
-            self.texts[field] = value, shown(value)
-        return self.texts[field][1]
+    texts: Texts = Factory(Texts)
 
 
 class _Recorder(Watcher):
@@ -98,6 +88,10 @@ class _Recorder(Watcher):
         self.last: deque[Step] = deque(maxlen=LAST_STEPS)
         self.frames: WeakKeyDictionary[Frame, _Seen] = WeakKeyDictionary()
         self.told: WeakSet[RunError] = WeakSet()
+        self.suspended: tuple[Suspend, _Seen] | None = None
+
+    def steps(self) -> tuple[Step, ...]:
+        return (*self.first, *self.last)
 
     def enter(self, frame: Frame, state: State) -> None:
         instances = self.frames[frame.parent].instances if frame.parent else ()
@@ -122,30 +116,48 @@ class _Recorder(Watcher):
         """A branch that is a single call commits nothing, so its update stands for its changes."""
         update = group.outcomes[index]
         if self.program.places[frame.place].kind == "call" and isinstance(update, dict):
-            seen = self.frames[frame]
-            self.add("done", frame.place, seen, note=f"it returned {shown(update)}")
+            self.add("done", frame.place, self.frames[frame], note=f"it returned {shown(update)}")
 
     def fail(self, frame: Frame, error: RunError, final: bool) -> None:
         """Record a failure where it begins, and not again on its way out."""
         seen, origin = self.frames[frame], _origin(error)
         if not seen.failed and origin not in self.told:
-            self.add("failed", self.where(error)[0], seen, note=_account(error))
+            self.add("failed", self.where(error)[0], seen, note=error.render())
         seen.failed = True
         self.told.add(origin)
 
     def isolate(self, frame: Frame, event: IsolationEvent) -> None:
         note = f"failure isolation `{event.event_name}` caught: {event.caught_exception.message}"
-        self.add("isolated", event.place, self.frames[frame], note=printable(note[:LONGEST_ERROR]))
+        self.add("isolated", event.place, self.frames[frame], note=printable(note))
+
+    def suspend(self, frame: Frame, suspension: Suspend) -> None:
+        if self.suspended is None or self.suspended[0] is not suspension:
+            self.suspended = suspension, self.frames[frame]
+
+    def end_with(self, result: Result) -> None:
+        if result.outcome == "suspended" and self.suspended:
+            suspension, seen = self.suspended
+            note = f"it waits for the signal {shown(suspension.descriptor.signal_id)}"
+            self.add("suspended", suspension.origin, seen, note=note)
+        else:
+            self.add("completed", ROOT, _Seen(state=self.final_state(result)))
 
     def end_in_failure(self, error: RunError) -> None:
+        """Make the failure the last step, even if other instances have gone on since."""
         place, instances = self.where(error)
         recent = self.last or self.first
-        attempt = 0
-        if recent and (recent[-1].kind, recent[-1].place) == ("failed", place):
-            attempt = recent.pop().attempt
+        seen = _Seen(instances, self.failing_state(error))
+        latest = recent[-1] if recent else None
+        if latest and (latest.kind, latest.place, latest.instances) == ("failed", place, instances):
+            seen.attempt = recent.pop().attempt
             self.count -= 1
-        seen = _Seen(instances, _origin(error).recoverable_state or {}, attempt)
-        self.add("failed", place, seen, note=_account(error))
+        self.add("failed", place, seen, note=error.render())
+
+    def final_state(self, result: Result) -> State:
+        return result.state
+
+    def failing_state(self, error: RunError) -> State:
+        return _origin(error).recoverable_state or {}
 
     def where(self, error: RunError) -> tuple[int, Instances]:
         place, instances = ROOT, []
@@ -159,10 +171,10 @@ class _Recorder(Watcher):
         self, kind: StepKind, place: int, seen: _Seen, after: State | None = None, note: str = ""
     ) -> None:
         after = seen.state if after is None else after
-        changes = dict(islice(_changes(seen, after), MOST_FIELDS))
-        others = islice((field for field in after if field not in changes), MOST_FIELDS)
-        state = tuple((printable(field), seen.text(field, after[field])) for field in others)
-        unshown = len(after) - len(state) - sum(field in after for field in changes)
+        changed = dict(islice(changes(seen.state, after, seen.texts), MOST_FIELDS))
+        room = MOST_FIELDS if len(changed) < MOST_FIELDS else 0  # Else the rest may have changed.
+        others = islice((field for field in after if field not in changed), room)
+        state = tuple((printable(field), seen.texts.of(field, after[field])) for field in others)
         self.count += 1
         step = Step(
             self.count,
@@ -170,63 +182,45 @@ class _Recorder(Watcher):
             place,
             seen.instances,
             seen.attempt,
-            (*changes.values(),),
+            tuple(changed.values()),
             state,
-            unshown,
-            note,
+            len(after) - len(changed) - len(state),
+            _shortened(note),
         )
         (self.first if len(self.first) < FIRST_STEPS else self.last).append(step)
 
 
-def _changes(seen: _Seen, after: State) -> Iterator[tuple[str, Change]]:
-    before = seen.state
-    for field, new in after.items():
-        if field not in before:
-            yield field, Change(printable(field), None, seen.text(field, new))
-        elif (old := before[field]) is not new:
-            gained = _gained(old, new)
-            if gained or (gained is None and not _alike(old, new)):
-                was, now = seen.text(field, old), shown(gained) if gained else seen.text(field, new)
-                yield field, Change(printable(field), was, now, grew=bool(gained))
-    for field, old in before.items():
-        if field not in after:
-            yield field, Change(printable(field), seen.text(field, old), None)
+class _CanvasRecorder(_Recorder):
+    """A firing is compared with the one before, so that what its guard has reset shows too."""
 
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self.lasting: State | None = None
+        self.firing: State = {}
+        self.ending: State = {}
 
-def _gained(old: Any, new: Any) -> list[Any] | None:
-    """Return what was appended to the list `old` to make `new`, or None if that is not how."""
-    if not isinstance(old, list | Prefix) or type(new) is not Prefix or len(new) < len(old):
-        return None
-    items = old.items if isinstance(old, Prefix) else old
-    kept = items is new.items or all(map(is_, islice(items, len(old)), new.items))
-    return new.items[len(old) : len(new)] if kept else None
+    def enter(self, frame: Frame, state: State) -> None:
+        super().enter(frame, canvas_fields.inputs(state))
 
+    def reach(self, frame: Frame, state: State) -> None:
+        before = canvas_fields.lasting(state) if self.lasting is None else self.lasting
+        self.firing = canvas_fields.inputs(state) | before
+        super().reach(frame, self.firing)
 
-def _alike(old: Any, new: Any) -> bool:
-    try:
-        return type(old) is type(new) and bool(old == new)
-    except Exception:  # A handler's own objects may refuse to be compared, as arrays do.
-        return False
+    def commit(self, frame: Frame, state: State) -> None:
+        self.lasting = canvas_fields.lasting(state)
+        ports = canvas_fields.inputs(state) | canvas_fields.outputs(state)
+        super().commit(frame, ports | self.lasting)
 
+    def finish(self, outcome: State | BaseException) -> None:
+        if not isinstance(outcome, BaseException):
+            self.ending = canvas_fields.lasting(outcome) | canvas_fields.waiting(outcome)
 
-def shown(value: Any) -> str:
-    """Return the beginning of a value as JSON, at a cost that does not grow with its length."""
-    text = ""
-    try:
-        for piece in _ENCODER.iterencode(value):
-            text += piece
-            if len(text) > LONGEST_VALUE:
-                return printable(text[:LONGEST_VALUE]) + "…"
-    except (TypeError, ValueError, RecursionError):
-        text = brief(value)
-    return printable(text)
+    def final_state(self, result: Result) -> State:
+        return self.ending
 
-
-def _as_json(value: Any) -> Any:
-    return value.items[: min(len(value), LONGEST_VALUE)] if type(value) is Prefix else brief(value)
-
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_as_json)
+    def failing_state(self, error: RunError) -> State:
+        return self.firing
 
 
 def _origin(error: RunError) -> RunError:
@@ -236,6 +230,6 @@ def _origin(error: RunError) -> RunError:
     return error
 
 
-def _account(error: RunError) -> str:
-    text, half = error.render(), LONGEST_ERROR // 2
-    return text if len(text) <= LONGEST_ERROR else f"{text[:half]}\n…\n{text[-half:]}"
+def _shortened(note: str) -> str:
+    half = LONGEST_NOTE // 2
+    return note if len(note) <= LONGEST_NOTE else f"{note[:half]}\n…\n{note[-half:]}"
