@@ -89,7 +89,7 @@ class Group(ABC):
     async def run_wanted(self, execute: Execute) -> Stop | None:
         from .scheduling import schedule  # It needs asyncio, which most runs can do without.
 
-        return await schedule(self, execute)
+        return await schedule(self, self.wanted(), execute)
 
     async def run_member(self, index: int, execute: Execute) -> None:
         run, hooks = self.run, self.run.hooks
@@ -175,7 +175,7 @@ class Instances(Group):
             return await super().run_wanted(execute)
         from .remote.dispatch import dispatch
 
-        return await dispatch(self, self.run.executor)
+        return await dispatch(self, self.run.executor, execute)
 
     def launch(self, index: int) -> tuple[Frame, int, State]:
         item, state = self.items[index] if self.items else None, self.shared

@@ -16,16 +16,16 @@ from .waiting import pause
 _MEMBERS_BETWEEN_PAUSES = 1_024
 
 
-async def schedule(group: Group, execute: Execute) -> Stop | None:
-    """Give every wanted member its outcome, or cancel the rest when one raises."""
-    return await _Workers(group, execute).run()
+async def schedule(group: Group, members: list[int], execute: Execute) -> Stop | None:
+    """Give each of `members` its outcome, or cancel the rest when one raises."""
+    return await _Workers(group, members, execute).run()
 
 
 class _Workers:
-    def __init__(self, group: Group, execute: Execute) -> None:
+    def __init__(self, group: Group, members: list[int], execute: Execute) -> None:
         self.group = group
         self.execute = execute
-        self.queue = deque(group.wanted())
+        self.queue = deque(members)
         self.tasks: list[asyncio.Task[None]] = []
         self.stop: Stop | None = None
         self.cancelled = False

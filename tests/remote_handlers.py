@@ -6,10 +6,12 @@ import threading
 import time
 from pathlib import Path
 
+from fixir.runtime.run import current_session_id
+
 
 def fan_out(nodes, fields=None, **options):
     """Return a graph that runs `nodes` for each of `items`, and collects `n` in `out`."""
-    from support import appended, graph
+    from support import appended, graph  # It imports pytest, which workers can do without.
 
     names = {"items_field": "items", "item_field": "n", "collect_field": "n", "target_field": "out"}
     node = {"fan_out": {"subgraph": "each", **names, **options}}
@@ -62,14 +64,31 @@ def count_company(state, ctx):
     return {"n": company}
 
 
-def die_once(state, ctx):
+def _is_the_fatal_call(state, ctx):
     folder = Path(ctx.config["folder"])
     with (folder / "calls").open("a") as calls:
         print(state["n"], file=calls)
-    if state["n"] == ctx.config["at"] and not (folder / "died").exists():
+    fatal = state["n"] == ctx.config["at"] and not (folder / "died").exists()
+    if fatal:
         (folder / "died").touch()
+    return fatal
+
+
+def die_once(state, ctx):
+    if _is_the_fatal_call(state, ctx):
         os._exit(1)
     return double(state)
+
+
+def fail_once(state, ctx):
+    if _is_the_fatal_call(state, ctx):
+        raise ValueError("not this time")
+    return double(state)
+
+
+def save_session(_, ctx):
+    assert current_session_id() == ctx.session_id == "chat"
+    ctx.save_session()
 
 
 async def fail_or_linger(state, ctx):

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import pickle
+import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import suppress
@@ -20,37 +21,42 @@ from .worker import run_batch, serve
 
 T = TypeVar("T")
 
+_SECONDS_BETWEEN_COUNTS = 2
+
 
 class Channel:
     """One run's way to its executor. Nothing is pickled for workers that share its memory."""
 
     def __init__(self, executor: Executor, linked: Linked) -> None:
-        self.workers = 0
-        """How many calls the executor runs at once. It is known once the channel is open."""
         self._executor = executor
         self._linked = linked
-        self._shares_memory = False
+        self._shares_memory: bool | None = None
         self._pickler: Pickler = pickle.Pickler
-
-    async def open(self) -> None:
-        if self.workers:
-            return
-        token = bytearray(os.urandom(8))
-        self._shares_memory = await self._call(set(), _echo, token) is token
         # `Executor` has no way to ask for its size, so this knows the usual ones.
-        workers = getattr(self._executor, "_max_workers", None)
-        if type(self._executor).__module__.startswith("distributed."):
+        self._workers: int = getattr(executor, "_max_workers", None) or os.cpu_count() or 1
+        self._dask: Any = None
+        self._next_count = 0.0
+        if type(executor).__module__.startswith("distributed."):
             import cloudpickle
 
-            self._pickler = cloudpickle.Pickler
-            workers = sum((await awaited(vars(self._executor)["_client"].nthreads())).values())
-        self.workers = workers or os.cpu_count() or 1
+            self._dask, self._pickler = getattr(executor, "_client", None), cloudpickle.Pickler
+
+    async def workers(self) -> int:
+        """Return how many calls the executor runs at once. A cluster may grow as the run goes."""
+        if self._dask is not None and time.monotonic() >= self._next_count:
+            self._next_count = time.monotonic() + _SECONDS_BETWEEN_COUNTS
+            with suppress(Exception):  # The next call reports a cluster that has gone.
+                self._workers = sum((await awaited(self._dask.nthreads())).values()) or 1
+        return self._workers
 
     async def send(self, batch: Batch, running: set[Future[Any]]) -> Report:
         """Raise `Unsendable` or `BrokenExecutor` if there is no report.
 
         The call is in `running` for as long as the executor has it, even if this is cancelled.
         """
+        if self._shares_memory is None:
+            token = bytearray(os.urandom(8))
+            self._shares_memory = await self._call(running, _echo, token) is token
         if self._shares_memory:
             return await self._call(running, copy_context().run, run_batch, self._linked, batch)
         key, parcel = self._parcel

@@ -15,9 +15,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..errors import Abort, RunError
+from ..frames import Execute
 from ..groups import Instances, Stop
 from ..locating import error_at
 from ..run import Run
+from ..scheduling import schedule
 from ..values import settled
 from ..watch import tell
 from .batch import SLICE_SECONDS, Batch, Opening, Report
@@ -38,9 +40,13 @@ _RUN_FIELDS = ("run_id", "correlation_id", "session_id", "max_steps", "clock", "
 _channels: WeakKeyDictionary[Run, Channel] = WeakKeyDictionary()
 
 
-async def dispatch(group: Instances, executor: Executor) -> Stop | None:
+async def dispatch(group: Instances, executor: Executor, execute: Execute) -> Stop | None:
     """Give every wanted instance its outcome, or stop the rest when one raises."""
     run = group.run
+    if run.resumed and run.has_progress is not None:  # Only this process has the saved work.
+        begun = [index for index in group.wanted() if run.has_progress(group, index)]
+        if stop := await schedule(group, begun, execute):
+            return stop
     try:
         channel = _channels.setdefault(run, Channel(executor, run.linked))
         return await _Dealer(group, channel).deal()
@@ -73,12 +79,10 @@ class _Dealer:
         self.waiting = False
 
     async def deal(self) -> Stop | None:
-        if self.queue:
-            await self.channel.open()
-        lanes = min(self.group.width, self.channel.workers)
         try:
             while self.queue or self.away:
-                while self.queue and len(self.away) < lanes:
+                lanes = min(self.group.width, await self.channel.workers())
+                while self.queue and len(self.away) < lanes and self.room():
                     batch = self.next_batch(lanes)
                     self.away[asyncio.create_task(self.channel.send(batch, self.running))] = batch
                 await asyncio.wait(self.away, return_when=asyncio.FIRST_COMPLETED)
@@ -90,9 +94,12 @@ class _Dealer:
             if self.away:
                 await self.recall()
 
+    def room(self) -> int:
+        return self.group.width - sum(batch.width for batch in self.away.values())
+
     def next_batch(self, lanes: int) -> Batch:
         group, run = self.group, self.group.run
-        width = group.width // lanes if self.waiting else 1
+        width = min(group.width // lanes, self.room()) if self.waiting else 1
         fair = len(self.queue) // (lanes * _BATCHES_LEFT_PER_LANE)
         size = min(max(self.size, width), max(fair, 1), _LARGEST_BATCH)
         indices = [self.queue.popleft() for _ in range(size)]

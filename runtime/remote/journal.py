@@ -76,7 +76,8 @@ class Journal(Watcher):
 
 
 def frameless(suspension: Suspend) -> dict[str, Any]:
-    return vars(suspension) | {"frame": None}
+    """The run goes on from the fan-out, so it needs nothing of the frames within."""
+    return vars(suspension) | {"frame": None, "states": {}}
 
 
 def framed(fields: dict[str, Any], frame: Frame) -> Suspend:

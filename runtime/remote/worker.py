@@ -11,7 +11,7 @@ from ..frames import Execute, Frame, Scope
 from ..groups import Group, Instances, Stop
 from ..interpreter import execute
 from ..linker import Linked
-from ..run import Run
+from ..run import SESSION_ID, Run
 from ..scheduling import schedule
 from ..suspension import Suspend
 from ..values import State
@@ -67,9 +67,11 @@ def run_batch(linked: Linked, batch: Batch) -> Report:
     share, leash = _Share(run, batch), _Leash(batch.stop_file)
     journal = Journal(share.frame, linked.schemas)
     run.watch([leash, journal] if batch.watched else [leash])
+    session = SESSION_ID.set(run.session_id)
     try:
         stop = on_new_loop(leash.hold(share))
     finally:
+        SESSION_ID.reset(session)
         run.close()
     assert run.hooks is not None
     before = batch.run["memory"]
@@ -128,7 +130,7 @@ class _Leash(Watcher):
             self._next_look = time.monotonic() + _POLL_SECONDS
 
     async def hold(self, share: _Share) -> Stop | None:
-        task = asyncio.create_task(schedule(share, execute))
+        task = asyncio.create_task(schedule(share, share.wanted(), execute))
         while not task.done() and not os.path.exists(self._stop_file):
             await asyncio.wait([task], timeout=_POLL_SECONDS)
         task.cancel()

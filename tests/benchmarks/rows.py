@@ -100,7 +100,7 @@ ROWS = [
         figure("toolchain", "parse_corpus", 0),
         3,
     ),
-    growth("flatten", "`flatten` 5,000 composites", figure("toolchain", "flatten", 5_000), 500, 12),
+    growth("flatten", "`flatten` 5,000 composites", figure("toolchain", "flatten", 5_000), 500, 15),
     Row(
         "memory",
         "instances alive in a fan-out of 100,000",

@@ -8,7 +8,7 @@ import pytest
 
 import fixir
 import remote_handlers
-from fixir.runtime.suspension import Suspend
+from fixir.runtime.durable.memory import MemoryStore
 from fixir.runtime.watch import Watcher
 from random_graphs import HANDLERS, random_fixture
 from remote_handlers import calling, fan_out, until
@@ -57,15 +57,12 @@ class Moments(Watcher):
 def history(flow, given=None, **options):
     """Return all that can be seen of a run."""
     events, moments = [], Moments()
+    options |= {"run_id": "the run", "store": MemoryStore()}
     try:
-        result = flow.run(
-            given, observers=[events.append], watchers=[moments], run_id="the run", **options
-        )
-        ending = result.outcome, result.state, result.records
+        result = flow.run(given, observers=[events.append], watchers=[moments], **options)
+        ending = result.outcome, result.descriptor, result.state, result.records
     except fixir.RunError as error:
         ending = error.render(), error.details, error.recoverable_state, repr(error.original)
-    except Suspend as suspension:
-        ending = suspension.descriptor, suspension.update
     steps = [event.step for event in events if getattr(event, "phase", "") == "started"]
     assert steps == list(range(len(steps)))
     return ending, list(map(describe, events)), moments.seen
