@@ -135,6 +135,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
             update = result if update is None else frame.schema.combine(update, result)
 
     except Suspend as suspension:
+        suspension.states[frame] = state
         place = run.program.place_at[pc]
         if suspension.frame is frame and suspension.place == place:
             suspension.state = state  # Middleware may have shown the node another state.

@@ -20,6 +20,7 @@ from .vocabulary import (
     STOP,
     VALUE,
     WHOLE_RESULT,
+    WIRE_TYPES,
     inputs,
     port_name,
     slots,
@@ -163,11 +164,11 @@ def _wire_type(
 
 def _fits(given: str, taken: str) -> bool:
     (item, many), (wanted, collects) = _item_type(given), _item_type(taken)
-    if _ANY in (given, taken):
+    if item not in WIRE_TYPES or wanted not in WIRE_TYPES:
         return True
-    return (item == wanted or _ANY in (item, wanted)) and (collects or not many)
+    return item == wanted and (collects or not many)
 
 
 def _item_type(wire_type: str) -> tuple[str, bool]:
-    item = wire_type.removeprefix("LIST[").removesuffix("]") or _ANY
+    item = wire_type.removeprefix("LIST[").removesuffix("]")
     return "DISCRETE_ACTION" if item == "ACTION" else item, wire_type.startswith("LIST[")

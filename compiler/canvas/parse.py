@@ -74,7 +74,7 @@ def _fill(graph: Graph, report: Report) -> None:
 
 
 def _node(tree: Map, id: Scalar, graph: Graph, report: Report) -> Node:
-    config = _get(tree, "config", Map, report) or Map({}, {}, tree.span)
+    config = _object(tree, "config", report)
     _warn_of_hooks(config, report)
     inner = _get(tree, "subgraph", Map, report)
     if inner and (nodes := _get(inner, "nodes", Seq, report)) and nodes.items:
@@ -118,10 +118,9 @@ def _end(edge: Map, node: Scalar, key: str, report: Report) -> End:
 
 
 def _variables(container: Map, report: Report) -> Iterator[Variable]:
-    states = _get(container, "states", Map, report)
-    for name in states.keys if states else ():
-        assert states is not None
-        yield _variable(name, _get(states, name, Map, report) or Map({}, {}, states.span), report)
+    states = _object(container, "states", report)
+    for name in states.keys:
+        yield _variable(name, _object(states, name, report), report)
 
 
 def _variable(name: str, state: Map, report: Report) -> Variable:
@@ -133,12 +132,13 @@ def _variable(name: str, state: Map, report: Report) -> Variable:
     if (held := state.scalar("value_type")) and held.text in _REFUSED_VALUE_TYPES:
         message = f"a container cannot hold a value of type `{held.text}`"
         report.error("invalid_state_type", message, held.span, help="pass it along a wire")
-    config = _get(state, "config", Map, report) or Map({}, {}, state.span)
+    config = _object(state, "config", report)
     start = config.values.get("initial_value")
     initial = None if start is None else data(start)
     if initial is None:
         initial = {"accumulator": [], "counter": 0}.get(reducer)
-    variable = Variable(name, reducer, initial, _count(config, "max_size", report), signals)
+    most = None if config.text("max_size") == "0" else _count(config, "max_size", report)
+    variable = Variable(name, reducer, initial, most, signals)
     if variable.misconfiguration:
         report.error(INVALID, variable.misconfiguration, (start or state).span)
     return variable
@@ -193,6 +193,10 @@ def _get(tree: Map, key: str, kind: type[T], report: Report) -> T | None:
         return value
     _misfit(f"`{key}`", _NOUNS[kind], value, report)
     return None
+
+
+def _object(tree: Map, key: str, report: Report) -> Map:
+    return _get(tree, key, Map, report) or Map({}, {}, tree.span)
 
 
 def _flag(tree: Map, key: str, default: bool, report: Report) -> bool:

@@ -14,7 +14,7 @@ from .check_wires import check_wires
 from .flatten import Flat, flatten
 from .loops import Loops, find_loops
 from .lower import lower
-from .parse import parse
+from .parse import INVALID, parse
 from .schedule import Schedule, schedule
 from .syntax import Document
 
@@ -50,7 +50,7 @@ def is_canvas(tree: Map) -> bool:
 def analyse(tree: Map, report: Report, limits: Limits) -> Analysis | None:
     """Run every check, and return None on an error. Each stage needs the last to be sound."""
     document = parse(tree, report)
-    if report.failed:
+    if any(found.code == INVALID for found in report):  # What is left out would look missing.
         return None
     pairs = check_wires(document, report)
     if report.failed:

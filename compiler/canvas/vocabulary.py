@@ -19,6 +19,20 @@ VIEWERS = (
 VALUE, STOP, STEP, WHOLE_RESULT = "value", "stop", "step", "default"
 INIT, CARRIED, FINAL = "init_", "iterout_", "final_"
 
+WIRE_TYPES = (
+    "TEXT",
+    "BOOL",
+    "IMAGE",
+    "DEPTH",
+    "POSE",
+    "METRICS",
+    "DISCRETE_ACTION",
+    "OBSERVATION",
+    "STEP_RESULT",
+    "STATE",
+)
+"""Any other type, such as `ANY`, fits every port."""
+
 PORTS_KEY = {"llmCall": "ports", "imageViewer": "ports", ITER_OUT: "ports", ITER_IN: "initPorts"}
 """The types whose `config` declares ports, and under which key."""
 

@@ -169,6 +169,7 @@ def test_one_fault_gives_one_diagnostic(severity, code, text, graph, deep):
         counting(),
         two_loops(*NESTED),
         typed("TEXT", "LIST[TEXT]"),
+        typed("TEXT", "A_TYPE_OF_A_PLUGIN"),
         typed("ACTION", "DISCRETE_ACTION"),
         late(llm("m", a=True, b=True), first="m.a", second="m.b"),
         late(node("m", "textViewer"), first="m.a", second="m.b"),
@@ -179,6 +180,15 @@ def test_one_fault_gives_one_diagnostic(severity, code, text, graph, deep):
 )
 def test_sound_graphs_give_nothing(graph):
     assert diagnose(graph) == ()
+
+
+def test_independent_errors_are_reported_together():
+    graph = canvas([node("a"), node("a"), composite("k", block())], "a.y k.z", "a.y b.x")
+    assert [found.code for found in diagnose(graph)] == [
+        "duplicate_id",
+        "unknown_port",
+        "dangling_edge",
+    ]
 
 
 def test_a_node_that_bypasses_an_inner_loop_may_race():

@@ -7,6 +7,7 @@ import argparse
 
 from ...compiler.canvas.flattening import flatten_bytes
 from ...ir.bundle import from_bytes
+from ...ir.collector import collector_paused
 from ...ir.errors import FixirError
 from .files import add_limit_argument, is_bundle, limits_of, read_argument
 from .terminal import FAILURE, SUCCESS, print_json, show
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_limit_argument(parser)
 
 
+@collector_paused()
 def main(arguments: argparse.Namespace) -> int:
     limits = limits_of(arguments)
     name, raw = read_argument(arguments.file, limits)
