@@ -61,7 +61,7 @@ class _Builder:
             case "number":
                 return constant(resolve(tokens[0].value, _span(tokens[0])))
             case "string":
-                return constant(_unquoted(tokens[0]))
+                return constant(unquoted(tokens[0]))
             case "name" if tokens[0].value in _WORDS:
                 return constant(_WORDS[tokens[0].value])
             case "name" | "quoted_name":
@@ -105,7 +105,7 @@ def _operands(tree: Tree[Token]) -> Iterator[Tree[Token]]:
             yield part
 
 
-def _unquoted(token: Token) -> str:
+def unquoted(token: Token) -> str:
     def unescape(escape: re.Match[str]) -> str:
         if len(escape[1]) > 1:
             return chr(int(escape[1][1:], 16))

@@ -6,6 +6,7 @@ fixir explain flow.yaml --case offline
 import argparse
 from collections.abc import Iterator
 
+from ...compiler.canvas.pipeline import is_canvas
 from ...compiler.fixture.bind import bind
 from ...compiler.fixture.parse_document import parse_document
 from ...compiler.fixture.syntax import CaseSyntax, Declaration, Document
@@ -49,7 +50,7 @@ def _parsed(source: Source, limits: Limits) -> Document:
     """Binding leaves no mark on a program, so it is done again on the embedded source."""
     try:
         tree = read_document(source, Report(), limits)
-        if isinstance(tree, Map) and not tree.items("nodes"):
+        if isinstance(tree, Map) and not is_canvas(tree):
             return parse_document(tree, source.text, Report())
     except Refusal:
         pass

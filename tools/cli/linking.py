@@ -38,7 +38,8 @@ def add_input_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--input",
         metavar="JSON|@FILE",
-        help="the starting state, over the defaults (default: the case's initial_state)",
+        help="the starting state, over the defaults, in place of the case's initial_state; "
+        "for a canvas graph, the values of its graphIn ports",
     )
 
 

@@ -64,7 +64,10 @@ def _detail(event: NodeEvent) -> str:
     before, after = event.pre_state, event.post_state
     if after is None:
         return f"{event.node_id} {event.location or ''}"
-    changed = (name for name in after if name not in before or before[name] != after[name])
+    by_port = event.run.program.dialect == "canvas"  # Its outputs are no change to its inputs.
+    changed = (
+        name for name in after if by_port or name not in before or before[name] != after[name]
+    )
     return ", ".join(f"{name} = {brief(after[name])}" for name in changed)
 
 
