@@ -113,14 +113,23 @@ def test_function_data_and_exception_breakpoints(launch):
         assert (reason, frame["name"]) == ("data breakpoint", "second")
         assert not client.send("scopes", frameId=outer["id"])["success"]
 
-        for mode in ("always", "unhandled"):
-            reason, frame = client.move("continue")
-            assert (reason, frame["name"]) == ("exception", "each[1] > twice")
-            info = client.ask("exceptionInfo")
-            assert (info["exceptionId"], info["breakMode"]) == ("node_exception", mode)
+        reason, frame = client.move("continue")
+        assert (reason, frame["name"]) == ("exception", "each[1] > twice")
+        info = client.ask("exceptionInfo")
+        assert (info["exceptionId"], info["breakMode"]) == ("node_exception", "always")
         client.ask("continue", threadId=1)
         assert client.event("exited") == {"exitCode": 1}
         assert "ZeroDivisionError" in client.output("stderr")
+
+
+def test_by_default_a_failed_run_stops_and_can_be_stepped_back(launch):
+    with adapter() as client:
+        client.ask("launch", **launch, input={"a": 0})
+        client.ask("configurationDone")
+        assert "by zero" in client.event("stopped")["text"]
+        assert client.ask("exceptionInfo")["breakMode"] == "unhandled"
+        assert client.move("reverseContinue")[1]["name"] == "first"
+        assert client.move("continue")[0] == "exception"
 
 
 def test_a_file_is_used_only_if_it_has_the_compiled_text(launch, tmp_path):
@@ -193,6 +202,7 @@ def test_bad_requests_are_refused_and_the_session_goes_on(launch, tmp_path):
     refusals = [
         ("launch", {}, "`program` must be a string, but it is missing"),
         ("launch", launch | {"program": "absent.yaml"}, "absent.yaml"),
+        ("launch", launch | {"program": "a\0b"}, "a\0b"),
         ("launch", launch | {"program": "broken.yaml"}, "frist"),
         ("launch", launch | {"handlers": None}, "the handler `twice` is missing"),
         ("launch", launch | {"case": "other"}, "no case is named `other`"),

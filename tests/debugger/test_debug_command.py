@@ -94,3 +94,11 @@ def test_on_a_terminal_enter_repeats_and_an_interrupt_pauses(tmp_path):
             process.kill()
             os.close(ours)
             os.close(theirs)
+
+
+def test_a_suspended_run_stands_at_the_node_that_suspended_it(tmp_path):
+    inner = graph({"ask": {"suspend_with_descriptor": {"signal_id": "approval"}}})
+    write(tmp_path / "flow.json", graph({"review": {"subgraph": "g"}}, subgraphs={"g": inner}))
+    done = cli("debug", "flow.json", stdin="continue\n", cwd=tmp_path)
+    assert done.returncode == 3
+    assert "The run is suspended here, for `approval`:\n> review > ask" in done.stdout

@@ -13,7 +13,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from typing import TextIO
 
 from ...ir.text import printable
-from ...runtime.errors import RunError
+from ..debugger.core import exit_status
 from ..debugger.prompt import Console, Prompt
 from ..debugger.record import DEFAULT_HISTORY
 from .files import STANDARD_INPUT, add_file_arguments, open_bundle
@@ -25,7 +25,7 @@ from .linking import (
     link_flow,
     positive,
 )
-from .terminal import FAILURE, SUCCESS, SUSPENDED, has_colour, say
+from .terminal import has_colour, say
 
 _PROMPT = "(fixir) "
 
@@ -54,10 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
     prompt = Prompt(flow, console, arguments.history)
     with redirect_stdout(sys.stderr), _pausing_on_interrupt(prompt):
         prompt.debugger.run(given, arguments.max_steps, stop_on_entry=True)
-    outcome = prompt.debugger.outcome
-    if isinstance(outcome, RunError):
-        return FAILURE
-    return SUSPENDED if outcome and outcome.outcome == "suspended" else SUCCESS
+    return exit_status(prompt.debugger.outcome)
 
 
 class _Script:

@@ -11,7 +11,7 @@ from .formulas import Formula
 from .moments import Moment
 from .stack import backtrace, instances
 from .targets import Target
-from .values import UNSET, differs
+from .values import UNSET, differs, in_a_line
 from .views import called, transition
 
 
@@ -86,7 +86,6 @@ class Breakpoints:
                 self._warned.add(breakpoint)
                 self._warn(
                     f"the condition `{breakpoint.condition.text}` counts as false wherever it "
-                    f"cannot be evaluated, as at {frame.trace}: {error.message}"
-                    + (f" ({error.help})" if error.help else "")
+                    f"cannot be evaluated, as at {frame.trace}: {in_a_line(error)}"
                 )
             return False

@@ -11,6 +11,7 @@ from attrs import frozen
 
 from ...runtime.errors import RunError
 from ...runtime.flow import Flow, Result
+from ..cli.terminal import FAILURE, SUCCESS, SUSPENDED
 from .breakpoints import Breakpoint, Breakpoints
 from .moments import Moment
 from .motions import Motion
@@ -38,6 +39,13 @@ class FrontEnd(Protocol):
     def warn(self, message: str) -> None: ...
 
 
+def exit_status(outcome: Result | RunError | None) -> int:
+    """To abandon a run is no failure."""
+    if isinstance(outcome, RunError):
+        return FAILURE
+    return SUSPENDED if outcome and outcome.outcome == "suspended" else SUCCESS
+
+
 class _Abandoned(BaseException):
     """Unwinds the run, past any middleware."""
 
@@ -62,13 +70,17 @@ class Debugger:
 
     def run(self, input: dict[str, Any] | None, max_steps: int, stop_on_entry: bool) -> None:
         """Return when the front end has had enough. An input that does not fit is raised."""
-        self._interruption = "entry" if stop_on_entry else None
+        if stop_on_entry:
+            self._interruption = "entry"
         with suppress(_Abandoned):
             try:
                 self.outcome = self._flow.run(input, watchers=[self.record], max_steps=max_steps)
             except RunError as error:
+                if not self.record.moments:
+                    raise
                 self.outcome = error
-            self._conclude(self.outcome)
+            if self.record.moments:
+                self.record.conclude(self.outcome)
 
     def pause(self) -> None:
         """Stop before the next node."""
@@ -83,14 +95,6 @@ class Debugger:
 
     def is_past(self, moment: Moment) -> bool:
         return moment is not self.record.moments[-1]
-
-    def _conclude(self, outcome: Result | RunError) -> None:
-        if isinstance(outcome, RunError):
-            if not self.record.moments:
-                raise outcome
-            self.record.conclude(outcome)
-        elif self.record.moments:
-            self.record.conclude(outcome.state if outcome.outcome == "completed" else None)
 
     def _happened(self, moment: Moment) -> None:
         stop = None if self._abandoned else self._examine(moment)

@@ -10,7 +10,6 @@ from attrs import frozen
 from ...ir.errors import FixirError
 from ...ir.text import counted, printable
 from ...runtime.flow import Flow, Result
-from ...runtime.values import detached
 from .breakpoints import Breakpoint, Failure, Trigger, change_of
 from .commands import command_named, help_text
 from .core import Debugger, Stop
@@ -122,10 +121,10 @@ class Prompt:
             yield moment.error.render(self._console.colour)
             yield "\nThe run failed here:"
         elif stop.reason == "end" and isinstance(outcome, Result):
-            if outcome.outcome == "completed":
+            if outcome.descriptor is None:
                 yield f"The run completed: {shown(outcome.state, None)}"
                 return
-            yield "The run is suspended here:"
+            yield printable(f"The run is suspended here, for `{outcome.descriptor.signal_id}`:")
         yield from self._position()
         if waiting := len(self.debugger.postponed):
             yield f"Other threads hit {counted(waiting, 'breakpoint')}: `continue` goes there."
@@ -188,7 +187,7 @@ class Prompt:
     def _print(self, text: str) -> Iterable[str]:
         if text:
             return [shown(Formula(text, self.debugger.limits).value_in(self._frame), None)]
-        state = detached(self._frame.state)
+        state = self._frame.state
         fields = [printable(f"{name} = {shown(value)}") for name, value in state.items()]
         return fields or ["The state is empty."]
 

@@ -9,8 +9,10 @@ from attrs import evolve
 
 from ...ir.program import ROOT, Program
 from ...runtime.errors import RunError, TraceFrame
+from ...runtime.flow import Result
 from ...runtime.frames import Frame, Strand
 from ...runtime.groups import Group
+from ...runtime.suspension import Suspend
 from ...runtime.values import State
 from ...runtime.watch import Watcher
 from .composites import Composites
@@ -31,7 +33,9 @@ class Record(Watcher):
         self._serial = 0
         self._numbers = count(1)
         self._composites = Composites(program) if program.dialect == "canvas" else None
+        self._suspended_at: Moment | None = None
         self._failures: dict[tuple[TraceFrame, ...], tuple[Moment, int]] = {}
+        """The latest failure of each node in each instance, with its attempt."""
 
     def after(self, serial: int) -> list[Moment]:
         """Return the later moments, in order."""
@@ -51,16 +55,17 @@ class Record(Watcher):
                 found.setdefault(moment.thread, moment)
         return sorted(found.values(), key=lambda moment: moment.thread.number)
 
-    def conclude(self, outcome: State | RunError | None) -> None:
-        """Add the last moment. With no outcome, the run stands where it was suspended."""
+    def conclude(self, outcome: Result | RunError) -> None:
+        """Add the last moment. A run that has not completed stands where it was cut short."""
         last = self.moments[-1]
         if isinstance(outcome, RunError):
-            last = self._failures.get(outcome.frames, (last, 0))[0]
-            last = evolve(last, error=outcome)
-        elif outcome is not None:
+            last = evolve(self._failures.get(outcome.frames, (last, 0))[0], error=outcome)
+        elif self._suspended_at is not None:
+            last = self._suspended_at
+        else:
             *_, root = last.thread.ancestry()
             self._cross_composites(root.frame, None, last.state)
-            last = Moment(0, "end", root, root.frame, ROOT, outcome)
+            last = Moment(0, "end", root, root.frame, ROOT, outcome.state)
         self._add(evolve(last, serial=self._serial, kind="end"))
 
     def enter(self, frame: Frame, state: State) -> None:
@@ -89,6 +94,9 @@ class Record(Watcher):
             moment = Moment(self._serial, "failed", thread, frame, place, state, error=error)
             self._failures[error.frames] = moment, frame.attempt
             self._add(moment)
+
+    def suspend(self, frame: Frame, suspension: Suspend) -> None:
+        self._suspended_at = self._suspended_at or self.threads[frame.strand].latest
 
     def fork(self, group: Group) -> None:
         self._resumed(group.frame)

@@ -27,7 +27,8 @@ class Target:
 def find(selection: Selection, text: str) -> Target:
     """Resolve `[FILE:]LINE[:COLUMN]`, or else a name. Raises `FixirError`."""
     position = _POSITION.fullmatch(text)
-    if not position or (":" in text and text in selection.program.flat_ids):
+    surely_a_line = text.isdecimal() and selection.source is not None
+    if not position or (text in selection.program.flat_ids and not surely_a_line):
         return find_name(selection.program, text)
     column = position["column"] and int(position["column"])
     return find_line(selection, position["file"], int(position["line"]), column or None)

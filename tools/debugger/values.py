@@ -1,9 +1,10 @@
-"""Values and their changes, as lines of text."""
+"""Values, their changes and errors, as lines of text."""
 
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ...ir.errors import FixirError
 from ...ir.text import brief, printable_json
 from ...runtime.values import settled
 
@@ -28,6 +29,10 @@ def shown(value: Any, most: int | None = _WIDTH) -> str:
     except (TypeError, ValueError, RecursionError):  # Handlers may store what JSON cannot say.
         text = brief(settled(value))
     return printable_json(text)
+
+
+def in_a_line(error: FixirError) -> str:
+    return error.message + (f" ({error.help})" if error.help else "")
 
 
 def differs(old: Any, new: Any) -> bool:

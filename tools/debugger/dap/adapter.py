@@ -16,8 +16,7 @@ from attrs import frozen
 from ....ir.errors import FixirError
 from ....runtime.errors import RunError
 from ....runtime.flow import Flow, Result
-from ...cli.terminal import FAILURE, SUCCESS, SUSPENDED
-from ..core import Debugger, Stop
+from ..core import Debugger, Stop, exit_status
 from ..motions import Motion, MotionKind
 from ..stack import thread_name
 from ..values import shown
@@ -25,7 +24,7 @@ from .breakpoints import Wishes
 from .capture import Capture
 from .inspection import Inspection
 from .sources import Conventions, Sources
-from .variables import Fields, Handles
+from .variables import Handles, data_breakpoint_info
 from .wire import Json, Request, member
 
 CAPABILITIES = {
@@ -51,12 +50,6 @@ _MOTIONS: dict[str, MotionKind] = {
     "stepOut": "return",
     "stepBack": "back",
     "reverseContinue": "reverse",
-}
-_REASONS = {
-    "line": "breakpoint",
-    "function": "function breakpoint",
-    "data": "data breakpoint",
-    "exception": "exception",
 }
 _GRACE_SECONDS = 2
 
@@ -92,6 +85,7 @@ class Adapter:
         self._announced: set[int] = set()
         self._configured = self._disconnected = False
         self._stops_on_failure = True
+        self._failure: object = None  # That of the last stop. With both filters, one stop will do.
         self._fault: FixirError | None = None
         self._afterwards: list[Callable[[], object]] = []
         """What must wait until the current request has its response."""
@@ -103,7 +97,7 @@ class Adapter:
             "setFunctionBreakpoints": lambda given: self._wishes.replace("function", _all(given)),
             "setDataBreakpoints": lambda given: self._wishes.replace("data", _all(given)),
             "setExceptionBreakpoints": self._set_exception_breakpoints,
-            "dataBreakpointInfo": self._data_breakpoint_info,
+            "dataBreakpointInfo": partial(data_breakpoint_info, self._handles),
             "threads": self._threads,
             "source": self._source,
             "stackTrace": lambda given: self._stopped().stack_trace(given),
@@ -134,8 +128,11 @@ class Adapter:
 
     def stopped(self, stop: Stop) -> Motion | None:
         session = self._launched()
-        failed = stop.moment.error is not None and self._stops_on_failure
-        if stop.reason == "end" and not (failed and session.launch.debugging):
+        failure = stop.moment.error and stop.moment.error.frames
+        news, self._failure = failure not in (None, self._failure), failure
+        if stop.reason == "end" and not (
+            news and self._stops_on_failure and session.launch.debugging
+        ):
             return None
         self._capture.drain()
         self._handles.expire()
@@ -147,19 +144,10 @@ class Adapter:
             )
         self._announced = living
         thread = stop.moment.thread.number
-        self._wire.event("stopped", threadId=thread, allThreadsStopped=True, **self._why(stop))
+        self._wire.event(
+            "stopped", threadId=thread, allThreadsStopped=True, **self._wishes.reason_for(stop)
+        )
         return self._motions.get()
-
-    def _why(self, stop: Stop) -> Json:
-        why: Json = {"reason": stop.reason}
-        if stop.reason == "oldest":
-            why = {"reason": "entry", "description": "The record goes no further back"}
-        if stop.reason == "breakpoint":
-            why["reason"] = _REASONS[self._wishes.kind_of(stop.hits[0])]
-            why["hitBreakpointIds"] = [hit.number for hit in stop.hits]
-        if stop.moment.error is not None:
-            why |= {"reason": "exception", "text": stop.moment.error.message}
-        return why
 
     def _run(self, session: _Session) -> None:
         launch, debugger = session.launch, session.debugger
@@ -169,23 +157,25 @@ class Adapter:
             outcome = debugger.outcome
         except RunError as error:
             outcome = error
+        except SystemExit as leaving:
+            outcome = RunError("node_exception", f"a handler raised {leaving!r}")
         self._inspection = None
         self._capture.drain()
-        status = FAILURE
         if isinstance(outcome, RunError):
             self._print(outcome.render(), "stderr")
         elif outcome is not None:
-            status = SUCCESS if outcome.outcome == "completed" else SUSPENDED
-            self._print(f"The run is {outcome.outcome}: {shown(outcome.state, None)}")
-        self._wire.event("exited", exitCode=status)
+            self._print(f"{outcome.outcome}: {shown(outcome.state, None)}")
+        self._wire.event("exited", exitCode=exit_status(outcome))
         self._wire.event("terminated")
 
     def _listen(self) -> None:
-        while self._answer():
-            pass
-        self._abandon()
+        try:
+            while self._answer():
+                pass
+        finally:
+            self._abandon()
         # Nothing else can end a handler that blocks, and the editor must not leave it behind.
-        leaving = threading.Timer(_GRACE_SECONDS, os._exit, [SUCCESS])
+        leaving = threading.Timer(_GRACE_SECONDS, os._exit, [0])
         leaving.daemon = True
         leaving.start()
 
@@ -247,12 +237,6 @@ class Adapter:
         filters = member(given, "filters", list)
         self._stops_on_failure = "uncaught" in filters
         self._wishes.replace("exception", [{}] if "all" in filters else [])
-
-    def _data_breakpoint_info(self, given: Json) -> Json:
-        name, holder = member(given, "name", str), member(given, "variablesReference", int, 0)
-        if holder and not isinstance(self._handles.get(holder, Fields | dict | list), Fields):
-            return {"dataId": None, "description": "only a whole field can be watched"}
-        return {"dataId": name, "description": name, "accessTypes": ["write"], "canPersist": True}
 
     def _threads(self, _: Json) -> Json:
         inspection, threads = self._inspection, [{"id": 1, "name": "main"}]

@@ -8,13 +8,21 @@ from attrs import frozen
 
 from ....ir.errors import FixirError
 from ..breakpoints import Breakpoint, Failure, Trigger, change_of
-from ..core import Debugger
+from ..core import Debugger, Stop
 from ..formulas import Formula
-from ..targets import Target, find, find_line
+from ..targets import Target, find_line, find_name
+from ..values import in_a_line
 from .sources import Sources
 from .wire import Json, member
 
 Kind = Literal["line", "function", "data", "exception"]
+
+_REASONS = {
+    "line": "breakpoint",
+    "function": "function breakpoint",
+    "data": "data breakpoint",
+    "exception": "exception",
+}
 
 
 @frozen(eq=False)
@@ -49,16 +57,25 @@ class Wishes:
         for wishes in self._sets.values():
             yield from self._grant(wishes)
 
-    def kind_of(self, breakpoint: Breakpoint) -> Kind:
-        granted = list(self._granted.items())
-        return next((wish.kind for wish, each in granted if each is breakpoint), "line")
+    def reason_for(self, stop: Stop) -> Json:
+        """Return how a `stopped` event explains `stop`."""
+        why: Json = {"reason": stop.reason}
+        if stop.reason == "oldest":
+            why = {"reason": "entry", "description": "The record goes no further back"}
+        if stop.reason == "breakpoint":
+            kinds = {each: wish.kind for wish, each in self._granted.copy().items()}
+            why["reason"] = _REASONS[kinds.get(stop.hits[0], "line")]
+            why["hitBreakpointIds"] = [hit.number for hit in stop.hits]
+        if stop.moment.error is not None:
+            why |= {"reason": "exception", "text": stop.moment.error.message}
+        return why
 
     def _grant(self, wishes: list[Wish]) -> list[Json]:
         if self._launched is None:
             pending = {
                 "verified": False,
                 "reason": "pending",
-                "message": "no program is loaded yet",
+                "message": "nothing is being debugged",
             }
             return [{"id": wish.number, **pending} for wish in wishes]
         debugger, sources = self._launched
@@ -72,8 +89,7 @@ class Wishes:
             condition = member(wish.written, "condition", str, "").strip()
             formula = Formula(condition, debugger.limits) if condition else None
         except FixirError as error:
-            message = error.message + (f" ({error.help})" if error.help else "")
-            return {"verified": False, "reason": "failed", "message": message}
+            return {"verified": False, "reason": "failed", "message": in_a_line(error)}
         self._granted[wish] = Breakpoint(wish.number, trigger, formula)
         first = trigger.places[0] if isinstance(trigger, Target) else None
         location = None if first is None else debugger.selection.location(first)
@@ -87,7 +103,7 @@ def _trigger(wish: Wish, debugger: Debugger, sources: Sources) -> Trigger:
             file = sources.file_named(wish.source)
             return find_line(selection, file, *sources.line_and_column(wish.written))
         case "function":
-            return find(selection, member(wish.written, "name", str).strip())
+            return find_name(selection.program, member(wish.written, "name", str).strip())
         case "data":
             return change_of(selection, member(wish.written, "dataId", str))
         case "exception":

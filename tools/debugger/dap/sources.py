@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from attrs import frozen
@@ -47,7 +46,7 @@ class Sources:
             return None
         path: str = member(named, "path", str, "") or member(named, "name", str)
         if path.startswith("file:"):
-            path = url2pathname(urlsplit(path).path)
+            path = url2pathname(path.removeprefix("file:").removeprefix("//"))
         namesake = self.source is not None and base_name(path) == base_name(self.source.path)
         if namesake and not self._adopt(path) and self._path and os.path.isfile(path):
             raise FixirError("invalid_breakpoint", f"the program comes from {self._path}")

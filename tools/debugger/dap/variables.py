@@ -9,7 +9,7 @@ from ....ir.errors import FixirError
 from ....ir.types import kind_of
 from ....runtime.values import settled
 from ..values import shown
-from .wire import Json
+from .wire import Json, member
 
 
 @frozen
@@ -58,6 +58,13 @@ def variables(handles: Handles, reference: int, only: str, start: int, count: in
     members: Any = holder.state if isinstance(holder, Fields) else holder
     keys = (range(len(members)) if indexed else list(members))[start:][: count or None]
     return [_variable(handles, key, members[key]) for key in keys]
+
+
+def data_breakpoint_info(handles: Handles, given: Json) -> Json:
+    name, holder = member(given, "name", str), member(given, "variablesReference", int, 0)
+    if holder and not isinstance(handles.get(holder, Fields | dict | list), Fields):
+        return {"dataId": None, "description": "only a whole field can be watched"}
+    return {"dataId": name, "description": name, "accessTypes": ["write"], "canPersist": True}
 
 
 def _variable(handles: Handles, key: Any, value: Any) -> Json:

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from ....ir.errors import FixirError
 from ....ir.text import brief
+from ..values import in_a_line
 
 Json = dict[str, Any]
 
@@ -51,7 +52,7 @@ class Wire:
 
     def refuse(self, request: Request, error: FixirError) -> None:
         # Clients fill in the braces of a format, so users' text goes in as a variable.
-        message = error.message + (f" ({error.help})" if error.help else "")
+        message = in_a_line(error)
         details = {"id": 1, "format": "{message}", "variables": {"message": message}}
         self._send(_response(request, success=False, message=message, body={"error": details}))
 
