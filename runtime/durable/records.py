@@ -22,6 +22,9 @@ from .writer import Writer
 
 Record = dict[str, Any]
 
+UNVERSIONED = "unversioned"
+"""The `schema_version` of a record whose state declares none."""
+
 
 def read_record(flow: Flow, store: Store, run_id: str) -> Record | None:
     """Return the latest record of a run, or None if the store has no such run."""
@@ -41,13 +44,14 @@ def read_record(flow: Flow, store: Store, run_id: str) -> Record | None:
         "completed_node_count": progress.completed,
         "fan_out_progress": _fan_outs(flow, progress) or None,
         "last_saved_at": progress.saved_at,
-        "schema_version": summary.schema_version,
+        "schema_version": summary.schema_version or UNVERSIONED,
     }
 
 
 def write_record(flow: Flow, store: Store, record: Mapping[str, Any]) -> str:
     """Store a record as a run that has crashed, and return its id. Only `state` is required."""
     run_id, now = record.get("invocation_id") or new_id(), time()
+    version = record.get("schema_version", UNVERSIONED)
     summary = RunSummary(
         id=run_id,
         invocation_id=run_id,
@@ -56,7 +60,7 @@ def write_record(flow: Flow, store: Store, record: Mapping[str, Any]) -> str:
         started_at=now,
         saved_at=now,
         case=flow.linked.selection.case.name,
-        schema_version=record.get("schema_version", ""),
+        schema_version="" if version == UNVERSIONED else version,
     )
     Writer(flow.linked, store, summary, _progress(flow, record)).open()
     return run_id

@@ -1,0 +1,106 @@
+"""List the runs in a store, newest first, or show or delete one.
+
+fixir runs --store runs.db
+fixir runs --store runs.db --show RUN_ID
+fixir runs --store runs.db --delete RUN_ID
+"""
+
+import argparse
+from datetime import UTC, datetime
+from typing import Any
+
+from attrs import asdict
+
+from ...ir.errors import FixirError
+from ...ir.text import printable, width
+from ...runtime.durable.listing import delete_run, list_runs, progress_of, up_to_date
+from ...runtime.durable.sqlite import SQLiteStore
+from ...runtime.durable.store import RunSummary, Store
+from .terminal import SUCCESS, print_json, print_line, say, to_json
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--store", metavar="DB", required=True, help="the store to look into")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--show", metavar="RUN_ID", help="print one run, with its saved state")
+    choice.add_argument("--delete", metavar="RUN_ID", help="remove one run that is not running")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    as_json = arguments.format == "json"
+    with SQLiteStore(arguments.store, create=False) as store:
+        if arguments.delete is not None:
+            delete_run(store, _found(store, arguments.delete).id)
+            say(f"deleted run {arguments.delete}")
+        elif arguments.show is not None:
+            details = _details(store, up_to_date(store, _found(store, arguments.show)))
+            (print_json if as_json else _print_details)(details)
+        elif as_json:
+            print_json({"runs": [_plain(summary) for summary in list_runs(store)]})
+        elif summaries := list_runs(store):
+            _print_table([("ID", "STATUS", "SAVED", "AT"), *map(_row, summaries)])
+        else:
+            say(f"{arguments.store} has no runs")
+    return SUCCESS
+
+
+def _found(store: Store, run_id: str) -> RunSummary:
+    if (summary := store.summary(run_id)) is None:
+        raise FixirError("checkpoint_not_found", f"the store has no run {run_id}")
+    return summary
+
+
+def _plain(summary: RunSummary) -> dict[str, Any]:
+    times = {"started_at": _time(summary.started_at), "saved_at": _time(summary.saved_at)}
+    return asdict(summary, recurse=False) | times
+
+
+def _details(store: Store, summary: RunSummary) -> dict[str, Any]:
+    progress = progress_of(store, summary)
+    frames = list(progress.frames())
+    more = {
+        "completed_nodes": progress.completed,
+        "forks": [
+            {"trace": " > ".join(fork.node.path), "finished": len(fork.outcomes), "of": fork.count}
+            for frame in frames
+            if frame.state is not None
+            for fork in frame.forks.values()
+        ],
+        "subgraphs": [
+            {"trace": " > ".join(frame.node.path[:-1]), "state": frame.state}
+            for frame in frames[1:]
+            if frame.node is not None
+        ],
+        "state": progress.root.state,
+    }
+    return _plain(summary) | more
+
+
+def _print_details(details: dict[str, Any]) -> None:
+    _print_table(
+        [
+            (f"{name}:", value if isinstance(value, str) else to_json(value))
+            for name, value in details.items()
+            if value not in (None, "", [])
+        ]
+    )
+
+
+def _row(summary: RunSummary) -> tuple[str, ...]:
+    where = [summary.trace, summary.location and f"({summary.location})"]
+    if summary.status == "suspended":
+        where.append(f"for `{summary.signal_id}`")
+    return summary.id, summary.status, _time(summary.saved_at), " ".join(filter(None, where))
+
+
+def _print_table(rows: list[tuple[str, ...]]) -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True))
+        print_line("  ".join(padded).rstrip())
+
+
+def _time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
