@@ -61,15 +61,7 @@ def _term(value: Any, hint: Any, refer: Refer) -> str:
     if isinstance(value, Type) and (text := type_string(value)):
         return text
     if has(type(value)):
-        stated = _stated(value, set(), refer)
-        first = next(iter(notation(type(value)).hints))
-        if (
-            list(stated) == [first]
-            and isinstance(getattr(value, first), str)
-            and hint not in (Expr, Type)
-        ):
-            return stated[first]
-        return f"{{{', '.join(map(': '.join, stated.items()))}}}"
+        return _nested(value, refer)
     if hints := entry_hints(hint):
         entries = [
             f"{_term(key, hints[0], refer)}: {_term(item, hints[1], refer)}"
@@ -79,3 +71,12 @@ def _term(value: Any, hint: Any, refer: Refer) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join([_term(item, get_args(hint)[0], refer) for item in value])}]"
     return literal(value)
+
+
+def _nested(record: Any, refer: Refer) -> str:
+    """Return a mapping of the fields, or only the name if that says all, as `append` does."""
+    stated = _stated(record, set(), refer)
+    first = next(iter(notation(type(record)).hints))
+    if list(stated) == [first] == ["name"] and not isinstance(record, Type):
+        return stated[first]
+    return f"{{{', '.join(map(': '.join, stated.items()))}}}"

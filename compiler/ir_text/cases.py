@@ -92,17 +92,13 @@ class _Assembly:
 
     def heading(self) -> tuple[Case, dict[str, Any]]:
         """A `case` statement has the fields of the case, and the settings of its program."""
-
-        def part(of_program: bool) -> Operands:
-            settings = notation(Program).hints
-            own = (p for p in self.opening.keywords if (name_of(p[0]) in settings) == of_program)
-            positional = () if of_program else self.opening.positional
-            return Operands(
-                evolve(self.opening, positional=positional, keywords=(*own,)), self.limits
-            )
-
-        case = part(False).record(Case, program=None, scenario=self.scenario)
-        return case, part(True).fields(Program, _TABLES)
+        opening, settings = self.opening, notation(Program).hints
+        of_program = tuple(pair for pair in opening.keywords if name_of(pair[0]) in settings)
+        of_case = tuple(pair for pair in opening.keywords if name_of(pair[0]) not in settings)
+        operands = Operands(evolve(opening, keywords=of_case), self.limits)
+        case = operands.record(Case, program=None, scenario=self.scenario)
+        operands = Operands(evolve(opening, positional=(), keywords=of_program), self.limits)
+        return case, operands.fields(Program, _TABLES)
 
     def sort(self, statement: Statement) -> None:
         mnemonic, latest = str(statement.head), self.latest

@@ -33,14 +33,12 @@ def mermaid(outlines: Mapping[str, Outline]) -> Iterator[str]:
         for step, index, depth in outline.nested():
             box = outline.boxes[index]
             label = _mermaid_text(_title(box))
-            yield (
-                _margin(depth)
-                + {
-                    "open": f"subgraph {prefix}{index}[{label}]",
-                    "leaf": f"{prefix}{index}{_MERMAID_SHAPES.get(box.kind, '[{}]').format(label)}",
-                    "close": "end",
-                }[step]
-            )
+            forms = {
+                "open": f"subgraph {prefix}{index}[{label}]",
+                "leaf": f"{prefix}{index}{_MERMAID_SHAPES.get(box.kind, '[{}]').format(label)}",
+                "close": "end",
+            }
+            yield _margin(depth) + forms[step]
         if len(outlines) > 1:
             yield "end"
         for arrow in outline.arrows:
@@ -62,14 +60,12 @@ def dot(outlines: Mapping[str, Outline]) -> Iterator[str]:
             label = _dot_text(_title(box))
             # An arrow cannot end at a cluster, only be cut off there on its way to a point inside.
             point = f" {prefix}{index} [shape=point, style=invis];" if index in ends else ""
-            yield (
-                _margin(depth)
-                + {
-                    "open": f"subgraph cluster_{prefix}{index} {{ label={label};{point}",
-                    "leaf": f"{prefix}{index} [label={label}{_DOT_SHAPES.get(box.kind, '')}];",
-                    "close": "}",
-                }[step]
-            )
+            forms = {
+                "open": f"subgraph cluster_{prefix}{index} {{ label={label};{point}",
+                "leaf": f"{prefix}{index} [label={label}{_DOT_SHAPES.get(box.kind, '')}];",
+                "close": "}",
+            }
+            yield _margin(depth) + forms[step]
         if len(outlines) > 1:
             yield "}"
         yield from (_dot_arrow(arrow, prefix, holders) for arrow in outline.arrows)
