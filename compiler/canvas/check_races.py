@@ -2,27 +2,19 @@
 
 The static schedule waits for them, so the two give different results. The queue is played through
 once, with every output present. A node whose type has unknown ports is taken to require all that
-are wired; but one that bypasses an inner loop is reported, since it would race with any other.
+are wired, except those fed by an inner loop: they come so late that they are always reported.
 """
 
 from collections import deque
 from collections.abc import Iterator
 
+from ...ir.canvas_names import STEP, STOP, VIEWERS
 from ...ir.diagnostics import Note
 from ..report import Report
 from .flatten import Flat, FlatWire
 from .loops import Loops
 from .schedule import Schedule
-from .vocabulary import (
-    BOUNDARIES,
-    ITER_IN,
-    ITER_OUT,
-    STEP,
-    STOP,
-    VIEWERS,
-    declares_inputs,
-    required,
-)
+from .vocabulary import BOUNDARIES, ITER_IN, ITER_OUT, declares_inputs, required
 
 _WAITS = "fixir waits for every input"
 

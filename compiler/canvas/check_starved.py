@@ -1,20 +1,11 @@
 """Warns of nodes that cannot fire, whatever the handlers return."""
 
+from ...ir.canvas_names import CARRIED, STEP, STOP
 from ...ir.text import counted
 from ..report import Report
 from .flatten import Flat
 from .loops import Loops, reachable
-from .vocabulary import (
-    BOUNDARIES,
-    CARRIED,
-    GRAPH_IN,
-    ITER_IN,
-    ITER_OUT,
-    PIVOTS,
-    STEP,
-    STOP,
-    required,
-)
+from .vocabulary import BOUNDARIES, GRAPH_IN, ITER_IN, ITER_OUT, PIVOTS, required
 
 
 def check_starved(flat: Flat, loops: Loops, report: Report) -> None:

@@ -2,6 +2,7 @@
 
 from attrs import evolve
 
+from ...ir.canvas_names import FINAL, STEP, STOP, WHOLE_RESULT
 from ...ir.diagnostics import Note
 from ...ir.text import listed
 from ..report import Report
@@ -9,17 +10,13 @@ from .syntax import Document, Edge, End, Graph, Node
 from .vocabulary import (
     BOUNDARIES,
     DEFAULT_PORT_NAME,
-    FINAL,
     GRAPH_IN,
     GRAPH_OUT,
     ITER_IN,
     ITER_OUT,
     OUTPUTS,
     PIVOTS,
-    STEP,
-    STOP,
     VALUE,
-    WHOLE_RESULT,
     WIRE_TYPES,
     inputs,
     port_name,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from ...ir import instructions as ops
+from ...ir.canvas_names import CARRIED
 from ...ir.instructions import Offset, Wire
 from ...ir.program import ROOT, Program
 from ...ir.source import Span
@@ -13,17 +14,7 @@ from ...ir.types import Schema
 from .flatten import Flat
 from .loops import Loop, Loops
 from .schedule import Item, Schedule
-from .vocabulary import (
-    BOUNDARIES,
-    CARRIED,
-    GRAPH_IN,
-    GRAPH_OUT,
-    VALUE,
-    lists,
-    port_name,
-    required,
-    slots,
-)
+from .vocabulary import BOUNDARIES, GRAPH_IN, GRAPH_OUT, VALUE, lists, port_name, required, slots
 
 
 def lower(flat: Flat, loops: Loops, schedule: Schedule, budget: int) -> tuple[Program, ProgramMap]:

@@ -1,23 +1,15 @@
 """What the format says about the built-in types of node."""
 
+from ...ir.canvas_names import CARRIED, VIEWERS
+from ...ir.canvas_names import WHOLE_RESULT as WHOLE_RESULT
 from .syntax import Node, Port
 
 GRAPH_IN, GRAPH_OUT, ITER_IN, ITER_OUT = "graphIn", "graphOut", "iterIn", "iterOut"
 COMPOSITE = "compositeNode"
 BOUNDARIES = (GRAPH_IN, GRAPH_OUT)
 PIVOTS = (ITER_IN, ITER_OUT)
-VIEWERS = (
-    "imageViewer",
-    "textViewer",
-    "textScroll",
-    "actionLog",
-    "metrics",
-    "trajectoryViewer",
-    "pointCloudViewer",
-)
 
-VALUE, STOP, STEP, WHOLE_RESULT = "value", "stop", "step", "default"
-INIT, CARRIED, FINAL = "init_", "iterout_", "final_"
+VALUE, INIT = "value", "init_"
 
 WIRE_TYPES = (
     "TEXT",

@@ -87,7 +87,7 @@ class Calling:
         if callee.wants_context and self.containers:
             state = writable(run, state)
             for access in context.granted.values():
-                access.land(state)
+                access.land(state, watched=run.hooks is not None)
         return state, outputs
 
 

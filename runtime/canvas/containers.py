@@ -60,10 +60,14 @@ class Access:
         if key is None:
             self._values = self._values | {name: reduced}
         else:
-            self._keyed = self._keyed | {name: self._keyed.get(name, {}) | {key: reduced}}
+            self._keyed = self._keyed | {name: self._keyed.get(name, {}) | {key: settled(reduced)}}
 
-    def land(self, state: State) -> None:
-        state["containers"][self.id] = self._values
+    def land(self, state: State, watched: bool) -> None:
+        """Watchers expect plain lists below a state's fields, so only others keep a `Prefix`."""
+        values = self._values
+        state["containers"][self.id] = (
+            {k: settled(values[k]) for k in values} if watched else values
+        )
         if self._keyed:
             state["keyed"][self.id] = self._keyed
 

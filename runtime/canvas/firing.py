@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
+from ...ir.canvas_names import CARRIED, FINAL, STEP, STOP, WHOLE_RESULT
 from ...ir.instructions import Container, Loop, Repeat, Take
 from ..values import State, Update
 from .containers import Resets, initial_values, reset
@@ -53,7 +54,7 @@ class Sending:
         for output, target, input, collects in self.wires:
             if output in outputs:
                 value = outputs[output]
-            elif output == "default":
+            elif output == WHOLE_RESULT:
                 value = outputs
             else:
                 continue
@@ -112,7 +113,7 @@ class Looping:
         state["loops"].setdefault(self.node, 0)
         state["inboxes"][self.node] = {k: v for k, v in slots.items() if k in self.persistent}
         outputs = {slot: value for slot, value in slots.items() if value is not None}
-        return 1, state, outputs | {"step": step_of(state)}
+        return 1, state, outputs | {STEP: step_of(state)}
 
 
 @frozen
@@ -125,13 +126,13 @@ class Repeating:
 
     def __call__(self, run: "Run", state: State) -> Verdict:
         inbox = state["inboxes"].get(self.node, _NOTHING)
-        ready = inbox.keys() >= self.required and len(inbox) > ("stop" in inbox)
+        ready = inbox.keys() >= self.required and len(inbox) > (STOP in inbox)
         if not ready or self.iter_in not in state["loops"]:
             return self._starve(run, state, inbox)
         state = _firing(run, state, inbox)
         reset(state, self.resets)
         state["loops"][self.iter_in] += 1
-        if inbox.get("stop") or state["loops"][self.iter_in] >= self.op.budget:
+        if inbox.get(STOP) or state["loops"][self.iter_in] >= self.op.budget:
             del state["loops"][self.iter_in]  # The inbox stays, as it does in the canvas.
             return self.op.done, state, _finals(inbox)
         del state["inboxes"][self.node]
@@ -143,7 +144,7 @@ class Repeating:
         if not self.op.root:
             return self.op.skip, state, None
         slots = state["inboxes"].get(self.iter_in, _NOTHING)
-        carried = {port: slots.get(f"iterout_{port}") for port in self.op.ports}
+        carried = {port: slots.get(CARRIED + port) for port in self.op.ports}
         return self.op.done, state, _finals(carried)
 
 
@@ -154,4 +155,4 @@ def _firing(run: "Run", state: State, inputs: Update) -> State:
 
 
 def _finals(values: Update) -> Update:
-    return {f"final_{port}": value for port, value in values.items()} | {"final_stop": True}
+    return {FINAL + port: value for port, value in values.items()} | {FINAL + STOP: True}

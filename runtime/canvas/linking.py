@@ -13,7 +13,7 @@ from ..linker import FALLBACK, FIRE, GUARD, HALT, SEND, LinkedOp, Ports
 from ..values import State, detached
 from .calling import Calling, copied
 from .containers import resets_on
-from .firing import Looping, Repeating, Sending, Starting, Taking, blank_state
+from .firing import LinkedWire, Looping, Repeating, Sending, Starting, Taking, blank_state
 from .nodes import BUILT_IN
 from .ports import Declaration, declared_by, table_of
 
@@ -100,11 +100,8 @@ class LinkedCanvas:
         return frozenset((*op.required, *self._declared[place].get("required", ())))
 
     def _sending(self, wires: tuple[ops.Wire, ...]) -> Sending:
-        ids, lists = self._program.flat_ids, self._lists
-        return Sending(
-            [
-                (w.output, None if w.target == ROOT else ids[w.target], w.input, collects)
-                for w in wires
-                for collects in [w.input in lists.get(w.target, ())]
-            ]
-        )
+        def linked(wire: ops.Wire) -> LinkedWire:
+            target = None if wire.target == ROOT else self._program.flat_ids[wire.target]
+            return wire.output, target, wire.input, wire.input in self._lists.get(wire.target, ())
+
+        return Sending([linked(wire) for wire in wires])

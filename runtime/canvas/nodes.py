@@ -3,20 +3,10 @@
 import re
 from typing import Any
 
+from ...ir.canvas_names import VIEWERS
 from ..handlers import Handler
 from ..values import Update
 from .calling import NodeContext
-
-_SILENT = (
-    "note",
-    "imageViewer",
-    "textViewer",
-    "textScroll",
-    "actionLog",
-    "metrics",
-    "trajectoryViewer",
-    "pointCloudViewer",
-)
 
 
 def text_parse(inputs: Update, ctx: NodeContext) -> Update:
@@ -75,5 +65,5 @@ BUILT_IN: dict[str, Handler] = {
     "textParse": text_parse,
     "historyLog": history_log,
     "nullSource": lambda _: {"value": None},
-    **dict.fromkeys(_SILENT, lambda _: None),
+    **dict.fromkeys(("note", *VIEWERS), lambda _: None),
 }

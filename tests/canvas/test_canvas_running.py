@@ -318,7 +318,7 @@ def test_the_states_that_a_watcher_keeps_never_change():
     graph = counting(3, containers=memory, grants=["p m"])
     link(graph, {"work": work}).run({"x": 0}, watchers=[Keeper()])
     assert len(kept) == 1 + 2 * 11
-    assert all(detached(state) == then for state, then in kept)
+    assert all(state == then for state, then in kept)
 
 
 def test_the_command_line_takes_ports_and_never_runs_a_hook(tmp_path):

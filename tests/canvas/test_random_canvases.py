@@ -38,12 +38,10 @@ def firings(graph):
 def test_random_wiring():
     ran = 0
     for seed in range(300):
-        loops = seed % 2
-        graph = random_canvas(random.Random(seed), 2, loops)
+        graph = random_canvas(random.Random(seed), 2, loops=seed % 2)
         flattening = flatten_bytes("g.json", json.dumps(graph).encode())
         assert all(found.line for found in flattening.diagnostics), seed
         if flattening.graph:
             ran += 1
-            nested = firings(graph)
-            assert loops or nested == firings(flattening.graph), seed
+            assert firings(graph) == firings(flattening.graph), seed
     assert ran > 170
