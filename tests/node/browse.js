@@ -27,7 +27,8 @@ const ACTIONS = {
 function observe() {
   const all = (selector) => [...document.querySelectorAll(selector)];
   const texts = (selector) => all(selector).map((found) => found.textContent);
-  const names = (selector) => all(selector).map((node) => node.querySelector("text").firstChild.data);
+  const names = (selector) =>
+    all(selector).map((node) => node.querySelector("text").firstChild.data);
   const inSight = (pane) => {
     const view = document.querySelector(pane).getBoundingClientRect();
     const box = document.querySelector(`${pane} .chosen:not(.edge)`)?.getBoundingClientRect();

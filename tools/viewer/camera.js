@@ -90,5 +90,6 @@ function followPointer(start, moved) {
   const options = { signal: held.signal };
   const follow = (event) => moved(event.clientX - start.clientX, event.clientY - start.clientY);
   addEventListener("pointermove", follow, options);
-  for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => held.abort(), options);
+  addEventListener("pointerup", () => held.abort(), options);
+  addEventListener("pointercancel", () => held.abort(), options);
 }
