@@ -102,3 +102,9 @@ def test_a_suspended_run_stands_at_the_node_that_suspended_it(tmp_path):
     done = cli("debug", "flow.json", stdin="continue\n", cwd=tmp_path)
     assert done.returncode == 3
     assert "The run is suspended here, for `approval`:\n> review > ask" in done.stdout
+
+
+def test_a_run_in_which_no_node_fires_says_so(tmp_path):
+    starved = {"id": "out", "type": "graphOut", "config": {"portName": "y"}}
+    done = cli("debug", write(tmp_path / "flow.json", {"nodes": [starved], "edges": []}))
+    assert (done.returncode, done.stdout) == (0, "The run completed without running any node.\n")

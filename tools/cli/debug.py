@@ -54,6 +54,8 @@ def main(arguments: argparse.Namespace) -> int:
     prompt = Prompt(flow, console, arguments.history)
     with redirect_stdout(sys.stderr), _pausing_on_interrupt(prompt):
         prompt.debugger.run(given, arguments.max_steps, stop_on_entry=True)
+    if not prompt.debugger.record.moments:
+        console.write("The run completed without running any node.")
     return exit_status(prompt.debugger.outcome)
 
 

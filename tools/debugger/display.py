@@ -10,7 +10,7 @@ from ...ir.program import ROOT
 from ...ir.text import counted, printable, width
 from .breakpoints import Breakpoint, Change, Failure
 from .moments import Moment
-from .stack import SourceFrame, backtrace, thread_name
+from .stack import SourceFrame, backtrace, indexed_trace, thread_name
 from .targets import Target
 from .values import described_changes
 from .views import transition
@@ -90,11 +90,7 @@ class Display:
             return where + counted(len(target.places), "node")
         if len(target.places) > 1:
             return f"{where}{program.places[first].name}, in {len(target.places):,} copies"
-        return where + " > ".join(
-            program.places[place].name
-            + (f"[{target.instances[place]}]" if place in target.instances else "")
-            for place in program.lineage(first)
-        )
+        return where + indexed_trace(program, first, target.instances)
 
     def _whereabouts(self, frame: SourceFrame) -> str:
         if frame.location:

@@ -52,9 +52,11 @@ def instances(frame: Frame) -> dict[int, int]:
 
 
 def thread_name(program: Program, thread: Thread) -> str:
-    indices = instances(thread.frame)
-    names = (
-        program.places[place].name + (f"[{indices[place]}]" if place in indices else "")
-        for place in program.lineage(thread.frame.place)
+    return indexed_trace(program, thread.frame.place, instances(thread.frame)) or "main"
+
+
+def indexed_trace(program: Program, place: int, indices: dict[int, int]) -> str:
+    return " > ".join(
+        program.places[each].name + (f"[{indices[each]}]" if each in indices else "")
+        for each in program.lineage(place)
     )
-    return " > ".join(names) or "main"
