@@ -2,7 +2,7 @@
 
 import pytest
 
-from fixir.runtime.durable.memory import MemoryStore
+from fixir import MemoryStore
 from fixir.runtime.watch import Watcher
 
 

@@ -5,11 +5,11 @@ from collections import Counter
 from contextlib import suppress
 
 import pytest
-from crashing import Death, MortalStore, crashed
-from random_graphs import HANDLERS, random_fixture
 
+from crashing import Death, MortalStore, crashed
 from fixir.runtime.durable import writer
 from fixir.runtime.watch import Watcher
+from random_graphs import HANDLERS, random_fixture
 from support import link
 
 MOST_SAVES = 70

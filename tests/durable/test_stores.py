@@ -1,0 +1,132 @@
+"""Both stores keep the protocol, and the SQLite store says what is wrong with its file."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from attrs import evolve
+
+from fixir import (
+    FixirError,
+    MemoryStore,
+    RunError,
+    RunSummary,
+    SessionRecord,
+    SQLiteStore,
+    StoreError,
+    delete_run,
+)
+from support import appended, graph, link
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "runs.db"
+
+
+@pytest.fixture(params=["memory", "sqlite"])
+def store(request, path):
+    if request.param == "memory":
+        yield MemoryStore()
+    else:
+        with SQLiteStore(path) as opened:
+            yield opened
+
+
+def summary(run_id):
+    return RunSummary(run_id, run_id, "c", "running", 1.0, 2.0)
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        return db.execute(statement).fetchall()
+
+
+def test_runs_keep_their_own_journals(store):
+    for run_id in ("a", "b'; --"):
+        store.write(summary(run_id), b"0")
+        store.append(run_id, run_id.encode())
+    resumed = evolve(summary("a"), invocation_id="a2", metadata={"k": [1]})
+    store.write(resumed)
+    assert store.summary("a") == store.summary("a2") == resumed
+    assert store.runs() == [summary("b'; --"), resumed]
+    assert store.journal("a") == [b"0", b"a"]
+    store.write(resumed, b"1")
+    store.append("a", b"2")
+    assert store.journal("a") == [b"1", b"2"]
+    store.delete("a")
+    store.delete("a")
+    assert (store.summary("a2"), store.journal("a")) == (None, [])
+    assert store.journal("b'; --") == [b"0", b"b'; --"]
+
+
+def test_a_claim_is_exclusive_and_protects_from_deletion(store):
+    store.write(summary("a"), b"0")
+    assert [store.claim("a"), store.claim("a"), store.claim("b")] == [True, False, True]
+    store.release("b")
+    with pytest.raises(FixirError, match="is running"):
+        delete_run(store, "a")
+    store.release("a")
+    delete_run(store, "a")
+    assert (store.is_claimed("a"), store.runs()) == (False, [])
+
+
+def test_sessions_are_replaced_listed_and_deleted(store):
+    newest = SessionRecord("s", {"n": [2]}, "v2", 3.0)
+    for record in (SessionRecord("s", {"n": 1}), SessionRecord("t", updated_at=2.0), newest):
+        store.save_session(record)
+    assert store.load_session("s") == newest
+    assert [each.session_id for each in store.sessions()] == ["s", "t"]
+    store.delete_session("s")
+    store.delete_session("s")
+    assert store.load_session("s") is None
+
+
+def newer(path):
+    SQLiteStore(path).close()
+    assert execute(path, "PRAGMA journal_mode") == [("wal",)]
+    execute(path, "PRAGMA user_version = 2")
+
+
+def truncated(path):
+    SQLiteStore(path).close()
+    path.write_bytes(path.read_bytes()[:1_500])
+
+
+@pytest.mark.parametrize(
+    ("make", "code"),
+    [
+        (newer, "store_too_new"),
+        (truncated, "store_corrupt"),
+        (lambda path: path.write_text("notes\n" * 100), "store_corrupt"),
+        (lambda path: execute(path, "CREATE TABLE theirs (x)"), "store_corrupt"),
+    ],
+)
+def test_a_file_that_is_no_store_of_this_version_is_left_alone(path, make, code):
+    make(path)
+    before = path.read_bytes()
+    with pytest.raises(StoreError) as raised:
+        link(graph({"a": {"update": {"n": 1}}})).run(store=path)
+    assert (raised.value.code, path.read_bytes()) == (code, before)
+
+
+@pytest.mark.parametrize(
+    ("pragma", "cause"), [("max_page_count = 1", "disk is full"), ("query_only = 1", "read-only")]
+)
+def test_a_store_that_stops_taking_writes_keeps_its_earlier_saves(path, pragma, cause):
+    def spoil(state, ctx):
+        if not ctx.run.resumed:
+            store._db.execute(f"PRAGMA {pragma}")
+        return {"log": ["x" * 9_000]}
+
+    source = graph({"a": {"update": {"log": ["a"]}}, "b": {"handler": "h"}}, {"log": appended()})
+    flow = link(source, {"h": spoil})
+    with SQLiteStore(path) as store, pytest.raises(RunError, match=cause) as raised:
+        flow.run(store=store, run_id="r")
+    assert raised.value.category == "checkpoint_save_failed"
+    assert flow.resume("r", store=path).state == {"log": ["a", "x" * 9_000]}
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(StoreError, match="its folder does not exist"):
+        SQLiteStore(tmp_path / "absent" / "runs.db")
