@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 StateMap = Mapping[str, Any]
 
+_TOTAL = "flaky calls"
+
 
 class MockFailure(Exception):
     """What a mock raises, unless the fixture names one of Python's own exceptions."""
@@ -30,6 +32,7 @@ async def sleep(_: StateMap, ctx: "Context") -> None:
 
 def flaky(_: StateMap, ctx: "Context") -> None:
     """Its calls are counted across all instances, as by one function that they share."""
+    _tally(ctx)
     config, call = ctx.config, _count(ctx)
     sequence = config.get("failure_sequence", [])
     if call < len(sequence) and sequence[call]:
@@ -41,6 +44,7 @@ def flaky(_: StateMap, ctx: "Context") -> None:
 
 
 def flaky_by_index(_: StateMap, ctx: "Context") -> None:
+    _tally(ctx)
     config, instance = {"category": "provider_unavailable"} | ctx.config, ctx.frame.instance()
     item = instance and (instance.index if instance.item is None else instance.item)
     if "fail_when_idx" in config and item == config["fail_when_idx"]:
@@ -49,6 +53,7 @@ def flaky_by_index(_: StateMap, ctx: "Context") -> None:
 
 
 def flaky_per_index(_: StateMap, ctx: "Context") -> None:
+    _tally(ctx)
     config, index = ctx.config, ctx.fan_out_index
     first_run = [] if ctx.run.resumed else config.get("fail_first_run_indices", [])
     if index in first_run or index in config.get("always_fail_indices", []):
@@ -56,10 +61,12 @@ def flaky_per_index(_: StateMap, ctx: "Context") -> None:
 
 
 def flaky_instance_only(_: StateMap, ctx: "Context") -> None:
+    _tally(ctx)
     _fail_early_calls(ctx, ctx.config, "fail_count_per_instance")
 
 
 def flaky_resume_aware(_: StateMap, ctx: "Context") -> None:
+    _tally(ctx)
     which = "resumed" if ctx.run.resumed else "first"
     if (call := _count(ctx, ctx.run_id)) < ctx.config.get(f"fail_{which}_invocation_count", 0):
         raise _failure(ctx.config, f"call {call + 1} of the {which} invocation fails")
@@ -69,6 +76,16 @@ def _fail_early_calls(ctx: "Context", config: Mapping[str, Any], key: str) -> No
     instance = tuple(frame.index for frame in ctx.frame.lineage())
     if (call := _count(ctx, instance)) < config.get(key, 0):
         raise _failure(config, f"call {call + 1} of this instance fails")
+
+
+def calls_counted(memory: Mapping[Any, Any]) -> int:
+    """Return how often the flaky mocks that share `memory` have been called."""
+    total: int = memory.get(_TOTAL, 0)
+    return total
+
+
+def _tally(ctx: "Context") -> None:
+    ctx.run.memory[_TOTAL] = calls_counted(ctx.run.memory) + 1
 
 
 def _count(ctx: "Context", within: object = None) -> int:

@@ -1,0 +1,1 @@
+"""Runs fixtures against their expectations."""
