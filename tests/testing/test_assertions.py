@@ -6,7 +6,7 @@ import pytest
 
 import fixir
 from corrupting import survivors, verdict_of
-from fixir.compiler.fixture.scenario_vocabulary import ASSERTIONS
+from fixir.compiler.fixture.assertion_vocabulary import ASSERTIONS
 from fixir.tools.testing.assertions import READINGS
 from fixir.tools.testing.invariants import RULES, TEMPLATES, rule_for
 from fixir.tools.testing.judging import invariants_of

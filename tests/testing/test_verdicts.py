@@ -132,7 +132,12 @@ def test_a_scenario_that_cannot_be_followed_fails_with_a_line(scenario):
 
 def test_a_bundle_may_hold_any_scenario():
     bundle = build(graph(NODES))
-    for scenario in ({"run_count": "2"}, {"expected": 5}, {"observers": [[]]}, {"resume": [1]}):
+    for scenario in (
+        {"run_count": "2"},
+        {"expected": 5},
+        {"observers": [[]]},
+        {"session_state": 1},
+    ):
         case = evolve(bundle.cases[0], scenario=scenario)
         found = run_case("flow", evolve(bundle, cases=(case,)), case, Settings())
         assert codes(found) == ("failed", ["fixture_schema_invalid"])

@@ -5,7 +5,7 @@ from typing import Any
 
 from attrs import asdict
 
-from ...compiler.fixture.scenario_vocabulary import ERROR_ASSERTIONS, LOADED_FIELD
+from ...compiler.fixture.assertion_vocabulary import ERROR_ASSERTIONS, LOADED_FIELD
 from ...runtime.delivery import Observer
 from ...runtime.events import NodeEvent
 from .evidence import Drain, Evidence, FanOutVisit

@@ -7,7 +7,9 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from ...compiler.fixture.scenario_vocabulary import is_foreign, misspelt, unknown_keys
+from ...compiler.fixture.assertion_vocabulary import EXPECTATIONS
+from ...compiler.fixture.parse_scenario import shape_faults
+from ...compiler.fixture.scenario_vocabulary import SCENARIO, is_foreign, misspelt, unknown_keys
 from ...ir.bundle import Bundle
 from ...ir.case import Case
 from ...ir.diagnostics import Diagnostic, Note
@@ -54,6 +56,10 @@ def run_case(file: str, bundle: Bundle, case: Case, settings: Settings) -> Verdi
     findings: list[Finding] = []
     try:
         findings += _unknown_keys(bundle, case, settings)
+        findings += (
+            Finding("fixture_schema_invalid", message, (key,))
+            for key, message in shape_faults(case.scenario, filter(_drives, case.scenario))
+        )
         findings += judge_compile(case, scenario)
         steps = [] if findings else plan(scenario)
         named = [invariant for step in steps for invariant in invariants_of(step)]
@@ -99,6 +105,11 @@ def _unknown_keys(bundle: Bundle, case: Case, settings: Settings) -> list[Findin
         keys = dict.fromkeys(f"the key `{path[-1]}`" for path, _ in unknown)
         raise Unsupported(*_missing_imports(bundle, case, settings), *keys)
     return []
+
+
+def _drives(key: str) -> bool:
+    """The engine trusts these keys, while a malformed assertion merely fails to match."""
+    return key in SCENARIO.keys and key not in EXPECTATIONS
 
 
 def _missing_imports(bundle: Bundle, case: Case, settings: Settings) -> Iterator[str]:

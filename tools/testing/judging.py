@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from ...compiler.fixture.scenario_vocabulary import ASSERTIONS, ERROR_ASSERTIONS, ERROR_FIELDS
+from ...compiler.fixture.assertion_vocabulary import ASSERTIONS, ERROR_ASSERTIONS, ERROR_FIELDS
 from ...ir.case import Case
 from ...ir.program import Program
 from ...ir.text import did_you_mean

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from attrs import evolve, frozen
 
-from ...compiler.fixture.scenario_vocabulary import (
+from ...compiler.fixture.assertion_vocabulary import (
     ASSERTIONS,
     BLOCKS,
     ERROR_ASSERTIONS,

@@ -106,14 +106,8 @@ def suspender_phases(seen: Evidence) -> list[str]:
 
 
 def isolated_last(seen: Evidence) -> bool:
-    emitted = seen.run.emitted
-    return every(
-        [event for event in emitted if event.frame is caught.frame and event.place == caught.place][
-            -1
-        ]
-        is caught
-        for caught in seen.run.isolations
-    )
+    last = {(event.frame, event.place): event for event in seen.run.emitted}
+    return every(last[caught.frame, caught.place] is caught for caught in seen.run.isolations)
 
 
 def states_fit_schema(seen: Evidence) -> bool:
