@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 Observing = Observer | Watcher | Callable[[Any], Any]
 Fields = Mapping[str, Any]
 
+_NO_MIDDLEWARE = Scope()
+
 
 class RunOptions(TypedDict, total=False):
     """The keyword arguments of `run` and `resume`. A resumed run sets its own two ids."""
@@ -222,7 +224,7 @@ class Flow:
                 if hooks is not None:
                     tell(hooks.start, run)
                     tell(hooks.enter, frame, state)
-                outcome = state = await execute(run, frame, 0, state, Scope())
+                outcome = state = await execute(run, frame, 0, state, _NO_MIDDLEWARE)
             except Abort as abort:
                 raise abort.error from abort.error.__cause__
             except Suspend as suspension:

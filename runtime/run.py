@@ -65,6 +65,7 @@ class Run:
     save_session: Callable[[State], None] | None = field(default=None, init=False)
     has_progress: "Callable[[Group, int], bool] | None" = field(default=None, init=False)
     """Tells whether saved work waits within an unfinished member, for `fork` to put back."""
+    has_ended: bool = field(default=False, init=False)
     has_loop: bool = field(default=True, init=False)
     _threads: "ThreadPoolExecutor | None" = field(default=None, init=False)
 
@@ -102,5 +103,6 @@ class Run:
         return result
 
     def close(self) -> None:
+        self.has_ended = True
         if self._threads is not None:
             self._threads.shutdown(wait=False, cancel_futures=True)

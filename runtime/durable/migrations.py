@@ -46,10 +46,14 @@ def registered(migrations: Iterable[Migration], subject: Subject) -> tuple[Migra
 def declared(linked: Linked, subject: Subject) -> tuple[Migration, ...]:
     """Return the migrations that the source lists."""
     key = "migrations" if subject == "checkpoint" else "session_migrations"
-    entries = linked.selection.case.scenario.get(key) or ()
-    listed = (
-        Migration(str(e["from_version"]), str(e["to_version"]), e["migrate"]) for e in entries
-    )
+    try:
+        listed = [
+            Migration(str(entry["from_version"]), str(entry["to_version"]), str(entry["migrate"]))
+            for entry in linked.selection.case.scenario.get(key) or ()
+        ]
+    except (TypeError, LookupError):
+        message = f"each of `{key}` must have a `from_version`, a `to_version` and a `migrate`"
+        raise RunError("fixture_schema_invalid", message) from None
     return registered(listed, subject)
 
 

@@ -43,14 +43,14 @@ class Session:
     """The session of one run."""
 
     def __init__(self, run: Run, session_id: str, store: SessionStore, options: Sessions) -> None:
-        scenario = run.linked.selection.case.scenario
-        self.auto_save = _first(options.auto_save, scenario.get("auto_save"), True)
+        auto_save, fields = _settings(run.linked.selection.case.scenario)
+        self.auto_save = auto_save if options.auto_save is None else options.auto_save
         self._id = session_id
         self._store = store
         self._linked = run.linked
         self._schema = run.linked.schemas[0]
         self._migrations = options.migrations
-        self._fields = _first(options.fields, (scenario.get("session_state") or {}).get("fields"))
+        self._fields = fields if options.fields is None else options.fields
         known = [each.name for each in self._schema.declared.fields]
         for name in self._fields or ():
             if name not in known and not self._schema.declared.open:
@@ -110,5 +110,12 @@ class Session:
         return {name: state[name] for name in self._fields if name in state}
 
 
-def _first(*choices: Any) -> Any:
-    return next((choice for choice in choices if choice is not None), None)
+def _settings(scenario: Mapping[str, Any]) -> tuple[bool, tuple[str, ...] | None]:
+    """Return `auto_save` and the lasting fields, as the source gives them."""
+    match scenario.get("auto_save", True), scenario.get("session_state"):
+        case bool(auto_save), None:
+            return auto_save, None
+        case bool(auto_save), {"fields": list(names) | dict(names)}:
+            return auto_save, tuple(map(str, names))
+    message = "`auto_save` must be true or false, and `session_state` must list its `fields`"
+    raise RunError("fixture_schema_invalid", message)

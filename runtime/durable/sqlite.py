@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Self
 
 from attrs import asdict, fields_dict
@@ -62,7 +63,9 @@ class SQLiteStore:
         if problem := _misplacement(file, create):
             raise StoreError("store_unavailable", f"cannot open the store {self.path}: {problem}")
         with self._using():
-            self._db = sqlite3.connect(file, timeout, isolation_level=None, check_same_thread=False)
+            self._db = sqlite3.connect(
+                _address(file), timeout, isolation_level=None, check_same_thread=False, uri=True
+            )
             try:
                 self._prepare(fsync, time.monotonic() + timeout)
             except BaseException:
@@ -253,6 +256,13 @@ def _misplacement(file: str, create: bool) -> str | None:
     if not os.path.isdir(folder := os.path.dirname(file)):
         return "its folder does not exist"
     return None if os.access(folder, os.W_OK) else "its folder is read-only"
+
+
+def _address(file: str) -> str:
+    """SQLite would leave read-only side files by a read-only store, which then stays so."""
+    writable = os.access(file, os.W_OK) and os.access(os.path.dirname(file), os.W_OK)
+    at_rest = os.path.exists(file) and not os.path.exists(f"{file}-wal")
+    return Path(file).as_uri() + ("?immutable=1" if at_rest and not writable else "")
 
 
 def _primary_code(error: sqlite3.Error) -> int:

@@ -5,7 +5,7 @@ import enum
 
 import pytest
 
-from crashing import Attempts, MortalStore, crashed, resumed
+from crashing import Attempts, Death, MortalStore, crashed, resumed
 from fixir import MemoryStore, RunError, list_runs, read_record, write_record
 from support import appended, graph, link
 
@@ -63,7 +63,7 @@ def test_every_id_of_a_run_leads_to_its_newest_save():
     flow = link(CHAIN)
     store = crashed(flow, 1, correlation_id="c")
     store.saves_left = 1
-    with pytest.raises(BaseException, match=r"^$"):
+    with pytest.raises(Death):
         flow.resume("r", store=store)
     store.saves_left = None
     [summary] = list_runs(store)
@@ -240,7 +240,7 @@ def test_a_save_does_not_grow_with_the_run():
 
 
 def test_a_long_run_keeps_its_journal_short():
-    flow = link(loop({}.fromkeys("ab", ADD), 30_000))
+    flow = link(loop(dict.fromkeys("ab", ADD), 30_000))
     store = crashed(flow, 29_000)
     assert sum(map(len, store.journal("r"))) < sum(store.sizes) / 3
     record = read_record(flow, store, "r")

@@ -3,7 +3,15 @@
 import pytest
 
 from crashing import crashed, resumed
-from fixir import MemoryStore, Migration, RunError, SessionRecord, Sessions, current_session_id
+from fixir import (
+    FixirError,
+    MemoryStore,
+    Migration,
+    RunError,
+    SessionRecord,
+    Sessions,
+    current_session_id,
+)
 from support import appended, graph, link
 
 ADD = {"set": {"n": "n + 1"}}
@@ -108,3 +116,13 @@ def test_a_suspension_saves_the_session_or_does_not_happen():
     store.broken = False
     assert flow.resume("r", store=store).outcome == "suspended"
     assert store.load_session("s").state == {"n": 1}
+
+
+@pytest.mark.parametrize(
+    "settings", [{"auto_save": "no"}, {"session_state": 3}, {"session_migrations": [1]}]
+)
+def test_malformed_settings_are_refused(settings):
+    store = MemoryStore()
+    store.save_session(SessionRecord("s", {}, "older"))
+    with pytest.raises(FixirError, match=next(iter(settings))):
+        link(graph({"a": ADD}, **settings)).run(store=store, session_id="s")

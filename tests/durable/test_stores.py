@@ -1,5 +1,6 @@
 """Both stores keep the protocol, and the SQLite store says what is wrong with its file."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -21,7 +22,7 @@ from support import appended, graph, link
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "runs.db"
+    return tmp_path / "runs #1?.db"
 
 
 @pytest.fixture(params=["memory", "sqlite"])
@@ -125,6 +126,18 @@ def test_a_store_that_stops_taking_writes_keeps_its_earlier_saves(path, pragma, 
         flow.run(store=store, run_id="r")
     assert raised.value.category == "checkpoint_save_failed"
     assert flow.resume("r", store=path).state == {"log": ["a", "x" * 9_000]}
+
+
+def test_a_read_only_store_can_be_listed_and_gains_no_files(path, monkeypatch):
+    flow = link(graph({"a": {"update": {"n": 1}}}))
+    flow.run(store=path, run_id="r")
+    files = set(path.parent.iterdir())
+    monkeypatch.setattr(os, "access", lambda *_: False)  # No permission would stop a superuser.
+    with SQLiteStore(path) as store:
+        assert [run.id for run in store.runs()] == ["r"]
+        with pytest.raises(RunError, match="is read-only"):
+            flow.run(store=store)
+        assert set(path.parent.iterdir()) == files
 
 
 def test_a_missing_folder_is_named(tmp_path):
