@@ -5,7 +5,7 @@ import os
 import pickle
 import time
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import suppress
 from contextvars import copy_context
 from functools import cached_property
@@ -99,6 +99,8 @@ class Channel:
             future.add_done_callback(on_done)
             await done.wait()
             return future.result()
+        except CancelledError as error:
+            raise BrokenExecutor("it dropped a batch, as it does on shutting down") from error
         except Exception as error:
             raise BrokenExecutor(describe(error)) from error
 

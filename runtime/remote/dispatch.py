@@ -31,8 +31,8 @@ _GROWTH = 8
 _LARGEST_BATCH = 4_096
 _BATCHES_LEFT_PER_LANE = 4
 """Batches shrink towards the end, so that the workers finish together."""
-_WAITING = 0.1
-"""Instances that spend less than this share of their time computing overlap within a worker."""
+_IDLE, _BUSY = 0.1, 0.8
+"""Shares of time spent computing. Within an idle worker instances overlap, until it is busy."""
 _SECONDS_TO_STOP = 0.5
 
 _RUN_FIELDS = ("run_id", "correlation_id", "session_id", "max_steps", "clock", "resumed")
@@ -142,7 +142,7 @@ class _Dealer:
     def adapt(self, finished: int, report: Report) -> None:
         seconds = max(report.seconds, SLICE_SECONDS / _GROWTH)
         self.size = max(int(finished * SLICE_SECONDS / seconds), 1)
-        self.waiting = report.cpu_seconds < report.seconds * _WAITING
+        self.waiting = report.cpu_seconds < report.seconds * (_BUSY if self.waiting else _IDLE)
 
     async def recall(self) -> None:
         """Ask the batches that are away to stop, and keep what those that answer soon have done."""

@@ -4,7 +4,6 @@ import graphs
 from workloads import EventCounter, double, expect, increment, increment_and_log
 
 import fixir
-from fixir.runtime.durable.sqlite import SQLiteStore
 
 
 def linked(source, work):
@@ -34,7 +33,7 @@ def nest(size):
 
 
 def checkpointed(size):
-    return runner(graphs.loop(size), store=SQLiteStore(f"fixir{size}.db"))
+    return runner(graphs.loop(size), store=fixir.SQLiteStore(f"fixir{size}.db"))
 
 
 def observed(size):

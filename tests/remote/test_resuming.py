@@ -4,7 +4,6 @@ import pytest
 
 import fixir
 import remote_handlers
-from fixir.runtime.durable.memory import MemoryStore
 from remote_handlers import calling, fan_out
 from support import appended, graph, link
 
@@ -17,7 +16,7 @@ def calls(folder):
 
 def test_a_resumed_run_sends_only_the_instances_that_had_not_finished(executor, tmp_path):
     source = fan_out(calling("fail_once", folder=str(tmp_path), at=2), concurrency=1)
-    flow, options = link(source, OURS), {"store": MemoryStore(), "executor": executor}
+    flow, options = link(source, OURS), {"store": fixir.MemoryStore(), "executor": executor}
     with pytest.raises(fixir.RunError):
         flow.run({"items": [0, 1, 2, 3]}, run_id="r", **options)
     assert flow.resume("r", **options).state["out"] == [0, 2, 4, 6]
@@ -30,7 +29,7 @@ def test_the_saved_results_of_a_nested_fan_out_are_kept(executor, tmp_path):
     source = fan_out(inner["nodes"], fields, item_field="items", collect_field="out", concurrency=1)
     source["subgraphs"]["leaf"] = inner["subgraphs"]["each"]
     inner["nodes"]["spread"]["fan_out"]["subgraph"] = "leaf"
-    flow, options = link(source, OURS), {"store": MemoryStore(), "executor": executor}
+    flow, options = link(source, OURS), {"store": fixir.MemoryStore(), "executor": executor}
     with pytest.raises(fixir.RunError):
         flow.run({"items": [[1, 2], [3, 4], [5]]}, run_id="r", **options)
     assert flow.resume("r", **options).state["out"] == [[2, 4], [6, 8], [10]]
@@ -45,13 +44,13 @@ def test_a_suspended_instance_resumes_as_in_a_local_run(executor):
         resumed = flow.resume(paused.run_id, {"errors": ["signal"]}, **options)
         return paused.state, paused.namespace, paused.location, resumed.outcome, resumed.state
 
-    here = suspended_and_resumed(store=MemoryStore())
-    assert suspended_and_resumed(store=MemoryStore(), executor=executor) == here
+    here = suspended_and_resumed(store=fixir.MemoryStore())
+    assert suspended_and_resumed(store=fixir.MemoryStore(), executor=executor) == here
 
 
 def test_an_instance_knows_its_session_and_can_save_it(executor):
     source = fan_out(calling("save_session") | {"fail": {"raises": "late"}}, concurrency=1)
-    store = MemoryStore()
+    store = fixir.MemoryStore()
     options = {"store": store, "session_id": "chat", "executor": executor}
     with pytest.raises(fixir.RunError, match="late"):
         link(source, OURS).run({"items": [7]}, **options)

@@ -8,7 +8,6 @@ import pytest
 
 import fixir
 import remote_handlers
-from fixir.runtime.durable.memory import MemoryStore
 from fixir.runtime.watch import Watcher
 from random_graphs import HANDLERS, random_fixture
 from remote_handlers import calling, fan_out, until
@@ -57,7 +56,7 @@ class Moments(Watcher):
 def history(flow, given=None, **options):
     """Return all that can be seen of a run."""
     events, moments = [], Moments()
-    options |= {"run_id": "the run", "store": MemoryStore()}
+    options |= {"run_id": "the run", "store": fixir.MemoryStore()}
     try:
         result = flow.run(given, observers=[events.append], watchers=[moments], **options)
         ending = result.outcome, result.descriptor, result.state, result.records

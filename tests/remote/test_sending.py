@@ -11,7 +11,6 @@ import pytest
 import fixir
 import remote_handlers
 from fixir.runtime.remote.worker import serve
-from fixir.tools.cli.main import main
 from fixir.tools.hosting import load_handlers
 from remote_handlers import QuotaError, calling, fan_out
 from support import appended, cli, graph, link, write
@@ -184,9 +183,10 @@ def test_workers_keep_off_standard_output(project):
     assert done.stderr.count("noise") == 2
 
 
-def test_an_address_that_is_none(project, capsys):
-    assert main([*RUN, "{}", "--dask", "nonsense://127.0.0.1:0"]) == 1
-    assert "error[executor_failed]: cannot reach a Dask scheduler" in capsys.readouterr().err
+def test_an_address_of_no_known_kind(project):
+    done = cli(*RUN, "{}", "--dask", "nonsense://127.0.0.1:0")
+    assert done.returncode == 1
+    assert "error[executor_failed]: cannot reach a Dask scheduler" in done.stderr
 
 
 def test_a_broken_pool_leaves_a_run_that_resumes(tmp_path):

@@ -72,11 +72,16 @@ def _become_worker() -> None:
 
 @contextmanager
 def _dask_cluster(address: str) -> Iterator["Executor"]:
+    import logging
+
     try:
         from distributed import Client
     except ImportError as error:
         help = "install it with `pip install 'fixir[dask]'`"
         raise FixirError("missing_extra", "`--dask` needs Dask", help=help) from error
+    # It logs a traceback for each lost connection, where the command has one error to give.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
