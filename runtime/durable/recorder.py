@@ -1,7 +1,9 @@
 """The watcher that saves a run as it goes, and that steers a resumed one back to where it was."""
 
 import os
+from collections.abc import Callable
 from hashlib import blake2b
+from typing import Any, TypeVar, cast
 
 from attrs import Factory, define
 
@@ -19,6 +21,8 @@ from .failures import RECORD_INVALID, SAVE_FAILED, help_of, reason_of
 from .journal import FORK, MOVE, OPEN, STEP, settling
 from .progress import Member, Progress, SavedFork, SavedFrame
 from .writer import Writer
+
+Moment = TypeVar("Moment", bound=Callable[..., None])
 
 
 @define(eq=False, repr=False)
@@ -42,6 +46,19 @@ class Track:
     visits: dict[int, int] = Factory(dict)
 
 
+def _whole_or_fatal(moment: Moment) -> Moment:
+    """Ctrl-C may leave a change half noted, and other strands go on for a while. None may save."""
+
+    def guarded(recorder: "Recorder", *arguments: Any) -> None:
+        try:
+            moment(recorder, *arguments)
+        except BaseException as failure:
+            recorder._writer.failure = recorder._writer.failure or failure
+            raise
+
+    return cast(Moment, guarded)
+
+
 class Recorder(Watcher):
     """`latest` is the place last reached, and `buffered` counts the saves that are held back."""
 
@@ -55,6 +72,7 @@ class Recorder(Watcher):
         self._root = start.root
         self._unused = start.unused
 
+    @_whole_or_fatal
     def enter(self, frame: Frame, state: State) -> None:
         if frame.parent is None:
             frame.track = self._taken_up(frame, self._root, None)
@@ -89,6 +107,7 @@ class Recorder(Watcher):
         elif track.saved is not None:
             track.reached, track.plan = state, None
 
+    @_whole_or_fatal
     def commit(self, frame: Frame, state: State) -> None:
         track, node = frame.track, frame.node
         if track.returning:  # This node was saved before. Only its edge has been followed again.
@@ -106,6 +125,7 @@ class Recorder(Watcher):
             return
         self._save(frame, node, state, track.saved is None)
 
+    @_whole_or_fatal
     def fork(self, group: Group) -> None:
         track, visit = group.frame.track, 0
         if track.saved is None:
@@ -124,6 +144,7 @@ class Recorder(Watcher):
         track.fork, track.under_way, node = self._number(), {}, self._writer.name(group.place)
         self._pending.append([FORK, track.fork, track.number, node, visit, count, digest])
 
+    @_whole_or_fatal
     def settle(self, group: Group, index: int, frame: Frame) -> None:
         track, outcome = group.frame.track, group.outcomes[index]
         if track.group is group and outcome is not None:

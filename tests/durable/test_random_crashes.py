@@ -1,8 +1,10 @@
 """Random nested graphs die after each save in turn, and must then end as if they had not."""
 
 import random
+import sys
 from collections import Counter
 from contextlib import suppress
+from itertools import count
 
 import pytest
 
@@ -10,7 +12,7 @@ from crashing import Death, MortalStore, crashed
 from fixir.runtime.durable import writer
 from fixir.runtime.watch import Watcher
 from random_graphs import HANDLERS, random_fixture
-from support import link
+from support import graph, link
 
 MOST_SAVES = 70
 
@@ -69,3 +71,33 @@ def test_a_run_that_keeps_crashing_and_folding_still_ends(seed, monkeypatch):
             result = flow.resume("r", store=store, watchers=[finished])
     assert result.state == expected
     assert not finished.counts - once
+
+
+def test_ctrl_c_at_any_line_of_a_save_leaves_a_run_that_resumes():
+    def fanning(subgraph, count):
+        options = {"count": count, "collect_field": "n", "target_field": "out"}
+        return graph({"f": {"fan_out": {"subgraph": subgraph} | options}}, {"n": 1, "out": []})
+
+    # The second instance gets a turn while the first one's interruption is on its way out.
+    subgraphs = {"middle": fanning("leaf", 1), "leaf": graph({"a": {"set": {"n": "n + 1"}}})}
+    flow = link(fanning("middle", 2) | {"subgraphs": subgraphs})
+
+    def interrupt(frame, event, _):
+        nonlocal lines_left
+        if not frame.f_code.co_filename.endswith(("recorder.py", "writer.py")):
+            return None
+        lines_left -= event == "line" and bool(store.runs())
+        if lines_left == 0:
+            raise KeyboardInterrupt
+        return interrupt
+
+    for line in count(1):
+        lines_left, store, tracer = line, MortalStore(), sys.gettrace()
+        sys.settrace(interrupt)
+        with suppress(KeyboardInterrupt):
+            flow.run(store=store, run_id="r")
+        sys.settrace(tracer)
+        assert flow.resume("r", store=store).state == {"n": 1, "out": [1, 1]}, line
+        if lines_left:
+            break
+    assert line > 100
