@@ -1,5 +1,6 @@
 """Random nested graphs die after each save in turn, and must then end as if they had not."""
 
+import asyncio
 import random
 import sys
 from collections import Counter
@@ -78,9 +79,13 @@ def test_ctrl_c_at_any_line_of_a_save_leaves_a_run_that_resumes():
         options = {"count": count, "collect_field": "n", "target_field": "out"}
         return graph({"f": {"fan_out": {"subgraph": subgraph} | options}}, {"n": 1, "out": []})
 
-    # The second instance gets a turn while the first one's interruption is on its way out.
-    subgraphs = {"middle": fanning("leaf", 1), "leaf": graph({"a": {"set": {"n": "n + 1"}}})}
-    flow = link(fanning("middle", 2) | {"subgraphs": subgraphs})
+    async def meet(state, ctx):
+        """Let one instance save while the other's interruption is on its way out."""
+        if not ctx.run.resumed:
+            await ctx.run.memory.setdefault("barrier", asyncio.Barrier(2)).wait()
+
+    subgraphs = {"middle": fanning("leaf", 1), "leaf": graph({"a": {"handler": "meet"}})}
+    flow = link(fanning("middle", 2) | {"subgraphs": subgraphs}, {"meet": meet})
 
     def interrupt(frame, event, _):
         nonlocal lines_left
