@@ -70,17 +70,19 @@ class Delivery:
         self.posted = self.delivered = 0
         self._program = program
         self._groups = attached, passed
-        self._everywhere = not any(observer.subgraph for observer in (*attached, *passed))
-        self._audiences = {0: [*attached, *passed]} if self._everywhere else {}
+        self._audiences: dict[int, list[Observer]] = {}
+        choosy = any(observer.subgraph for observer in (*attached, *passed))
+        self._everyone = None if choosy else [*attached, *passed]
         self._active = active
         self._queue: deque[Event] = deque()
         self._worker: asyncio.Task[None] | None = None
         self._waiters: list[tuple[int, asyncio.Future[None]]] = []
 
-    def post(self, event: Event) -> None:
-        if not self.queues:
-            self._deliver_now(event)
-            return
+    @property
+    def post(self) -> Callable[[Event], None]:
+        return self._enqueue if self.queues else self._deliver_now
+
+    def _enqueue(self, event: Event) -> None:
         self.posted += 1
         self._queue.append(event)
         if self._worker is None:
@@ -107,7 +109,7 @@ class Delivery:
         self._wake()
 
     def _deliver_now(self, event: Event) -> None:
-        for observer in self._audience(event):
+        for observer in self._everyone or self._audience(event):
             if observer.phases is None or getattr(event, "phase", "") in observer.phases:
                 try:
                     result = observer.callback(event)
@@ -120,7 +122,7 @@ class Delivery:
         queue, worker = self._queue, self._worker
         while queue and self._worker is worker:
             event = queue.popleft()
-            for observer in self._audience(event):
+            for observer in self._everyone or self._audience(event):
                 if observer.phases is None or getattr(event, "phase", "") in observer.phases:
                     try:
                         result = observer.callback(event)
@@ -145,7 +147,7 @@ class Delivery:
 
     def _audience(self, event: Event) -> list[Observer]:
         """Attached observers come first, from the outermost graph inwards, and then the run's."""
-        graph = 0 if self._everywhere else event.frame.place
+        graph = event.frame.place
         if graph not in self._audiences:
             places = self._program.places
             around = [None, *(places[place].subgraph for place in self._program.lineage(graph))]

@@ -12,7 +12,7 @@ from .values import State, Update
 if TYPE_CHECKING:
     from .run import Run
 
-STEPS_BETWEEN_PAUSES = 1_024
+STEPS_BETWEEN_PAUSES = 200  # Few enough that queued events die before the collector sees them.
 
 
 @define(eq=False)

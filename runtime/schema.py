@@ -46,10 +46,8 @@ class LinkedSchema:
         merged = state.copy()
         direct = self._direct
         for name in update:
-            value = update[name]
-            if name in direct and type(value) is direct[name]:
-                merged[name] = value
-            else:
+            merged[name] = value = update[name]
+            if type(value) is not direct.get(name):
                 merged[name] = self._reduced(name, state.get(name), value)
         return merged
 
