@@ -3,6 +3,7 @@
 from types import CoroutineType
 from typing import Any
 
+from ..ir.instructions import Copies
 from ..ir.text import brief
 from .context import Context
 from .errors import Abort, Fault, RunError
@@ -51,8 +52,13 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
             kind, a, b = code[pc]
 
             if kind == COMMIT:
-                if update:
-                    state = frame.schema.merge(state, update)
+                if update:  # `schema.merge`, written out: its call would cost a tenth of a step.
+                    merged, direct = state.copy(), frame.schema.direct
+                    for name in update:
+                        merged[name] = value = update[name]
+                        if type(value) is not direct.get(name):
+                            merged[name] = frame.schema.reduced(name, state.get(name), value)
+                    state = merged
                 update = None
                 if b:
                     for test, target in b:
@@ -93,7 +99,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 pc += 1
                 continue
             elif kind == LEAVE:
-                result = {name: settled(state[field]) for name, field in a if field in state}
+                result = _outputs(a, state)
                 assert frame.parent is not None
                 frame, state, update = frame.parent, frame.outer, frame.pending
                 pc += 1
@@ -152,6 +158,10 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
         if error is raised or (within_node and not isinstance(raised, Fault | RunError)):
             raise
         raise error from error.__cause__
+
+
+def _outputs(copies: Copies, state: State) -> Update:
+    return {name: settled(state[field]) for name, field in copies if field in state}
 
 
 async def _call(callee: Callee, context: Context, state: State) -> Any:
