@@ -52,13 +52,8 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
             kind, a, b = code[pc]
 
             if kind == COMMIT:
-                if update:  # `schema.merge`, written out: its call would cost a tenth of a step.
-                    merged, direct = state.copy(), frame.schema.direct
-                    for name in update:
-                        merged[name] = value = update[name]
-                        if type(value) is not direct.get(name):
-                            merged[name] = frame.schema.reduced(name, state.get(name), value)
-                    state = merged
+                if update:
+                    state = frame.schema.merge(state, update)
                 update = None
                 if b:
                     for test, target in b:

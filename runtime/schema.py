@@ -36,7 +36,7 @@ class LinkedSchema:
         self._defaults = {f.name: f.default for f in schema.fields if f.presence == "default"}
         self._required = [field.name for field in schema.fields if field.presence == "required"]
         # A value of exactly this class needs no copy, no reducer and no further check.
-        self.direct = {
+        self._direct = {
             field.name: SCALARS[field.type.name][0]
             for field in schema.fields
             if field.type.name in SCALARS and field.reducer.name == "last_write_wins"
@@ -44,11 +44,11 @@ class LinkedSchema:
 
     def merge(self, state: State, update: Update) -> State:
         merged = state.copy()
-        direct = self.direct
+        direct = self._direct
         for name in update:
             merged[name] = value = update[name]
             if type(value) is not direct.get(name):
-                merged[name] = self.reduced(name, state.get(name), value)
+                merged[name] = self._reduced(name, state.get(name), value)
         return merged
 
     def combine(self, first: Update, second: Update) -> Update:
@@ -79,7 +79,7 @@ class LinkedSchema:
         for name, outer_name in inputs:
             if outer_name in outer:
                 value = outer[outer_name]
-                fits = type(value) is self.direct.get(name) or (
+                fits = type(value) is self._direct.get(name) or (
                     self._slot(name).field.type == source._slot(outer_name).field.type
                 )
                 state[name] = value if fits else self.admit(name, settled(value))
@@ -87,7 +87,7 @@ class LinkedSchema:
 
     def admit(self, name: str, value: Any) -> Any:
         """Return `value` if the field may hold it."""
-        if type(value) is not self.direct.get(name):
+        if type(value) is not self._direct.get(name):
             self._slot(name).check(value)
         return value
 
@@ -96,7 +96,7 @@ class LinkedSchema:
             message = f"there is no value and no default for {listed(missing)}"
             raise Fault(_INVALID, message, fields=missing)
 
-    def reduced(self, name: str, prior: Any, value: Any) -> Any:
+    def _reduced(self, name: str, prior: Any, value: Any) -> Any:
         slot = self._slot(name)
         value = _copy(name, value)
         try:
