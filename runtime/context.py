@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ..ir.instructions import Wrap
 from ..ir.source import Location
 from .clock import Clock
-from .errors import Abort
+from .errors import Abort, RunError
 from .frames import Frame, Scope
 from .handlers import awaited
 from .locating import error_at
@@ -115,6 +115,10 @@ class Context:
 
         The run goes on after this node, or with this node again if not `mark_node_completed`.
         """
+        if self.run.has_ended:
+            raise RunError(
+                "suspension_in_unsupported_context", "cannot suspend a run that has ended"
+            )
         in_middleware = type(self.run.program.code[self.pc]) is Wrap
         if in_middleware or self.frame.strand.collecting:
             where = "from middleware" if in_middleware else "under `error_policy: collect`"

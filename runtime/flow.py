@@ -1,8 +1,11 @@
-"""A linked program as its host sees it."""
+"""A linked program as its host sees it.
+
+Events and stores are imported by the first run that wants them, since start-up time counts.
+"""
 
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 
 from attrs import Factory, frozen
 
@@ -12,8 +15,6 @@ from ..ir.program import ROOT
 from ..ir.source import Location
 from ..ir.text import did_you_mean
 from .clock import Clock
-from .delivery import Delivery, DrainSummary, Observer, drain
-from .emitter import Emitter
 from .errors import Abort, Fault, RunError
 from .frames import Frame, Scope
 from .handlers import Handler
@@ -28,12 +29,13 @@ from .watch import Hooks, Watcher, tell
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from .delivery import Delivery, DrainSummary, Observer
     from .durable.lifecycle import Lifecycle
     from .durable.migrations import Migration
     from .durable.sessions import Sessions
     from .durable.store import Store, StorePath
 
-Observing = Observer | Watcher | Callable[[Any], Any]
+Observing: TypeAlias = "Observer | Watcher | Callable[[Any], Any]"
 Fields = Mapping[str, Any]
 
 _NO_MIDDLEWARE = Scope()
@@ -44,7 +46,7 @@ class RunOptions(TypedDict, total=False):
 
     observers: Sequence[Observing]
     watchers: Sequence[Watcher]
-    max_steps: int
+    max_steps: int | None
     run_id: str
     correlation_id: str
     clock: Clock
@@ -151,16 +153,20 @@ class Flow:
 
         return detach
 
-    async def drain(self, timeout: float | None = None) -> DrainSummary:
+    async def drain(self, timeout: float | None = None) -> "DrainSummary":
         """Wait for the events of all runs so far. Those left at the timeout are dropped."""
-        return await drain(list(self._deliveries), timeout, cancel=True)
+        return await _drain(self._deliveries, timeout, cancel=True)
 
-    async def drain_events_for(self, run_id: str, *, timeout: float | None = None) -> DrainSummary:
+    async def drain_events_for(
+        self, run_id: str, *, timeout: float | None = None
+    ) -> "DrainSummary":
         """Wait for one run's events so far. Those left at the timeout are still delivered."""
         own = [delivery for delivery in list(self._deliveries) if delivery.run_id == run_id]
-        return await drain(own, timeout, cancel=False)
+        return await _drain(own, timeout)
 
-    def _observer(self, given: Observer | Callable[[Any], Any]) -> Observer:
+    def _observer(self, given: "Observer | Callable[[Any], Any]") -> "Observer":
+        from .delivery import Observer
+
         observer = given if isinstance(given, Observer) else Observer(given)
         if observer.subgraph is not None:
             used = {place.subgraph for place in self.linked.selection.program.places}
@@ -181,6 +187,9 @@ class Flow:
 
     def _observe(self, run: Run, *groups: Sequence[Observing]) -> list[Watcher]:
         """Return the watchers among the attached and the passed, and one that serves the rest."""
+        from .delivery import Delivery
+        from .emitter import Emitter
+
         watchers = [each for group in groups for each in group if isinstance(each, Watcher)]
         attached, passed = (
             [self._observer(each) for each in group if not isinstance(each, Watcher)]
@@ -265,13 +274,21 @@ def _finish(hooks: Hooks, outcome: State | BaseException) -> None:
             calls.callback(hook, outcome)
 
 
+async def _drain(
+    deliveries: "Iterable[Delivery | None]", timeout: float | None = None, cancel: bool = False
+) -> "DrainSummary":
+    from .delivery import drain
+
+    return await drain([*filter(None, deliveries)], timeout, cancel)
+
+
 async def _drained(run: Run, invocation: Coroutine[Any, Any, Result]) -> Result:
     try:
         result = await invocation
     except RunError:
-        await drain(filter(None, [run.delivery]), None, cancel=False)
+        await _drain([run.delivery])
         raise
-    await drain(filter(None, [run.delivery]), None, cancel=False)
+    await _drain([run.delivery])
     return result
 
 

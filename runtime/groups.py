@@ -10,13 +10,36 @@ from attrs import evolve, frozen
 from ..ir.instructions import FanOut, Fork
 from ..ir.text import brief
 from .errors import Fault, RunError
+from .evaluation import Evaluate
 from .frames import Execute, Frame, Scope, Strand
-from .linker import LinkedFanOut, LinkedFork
 from .locating import located
 from .run import Run
+from .schema import LinkedSchema
 from .suspension import Suspend
 from .values import ATOMS, State, Update
 from .watch import tell
+
+
+@frozen
+class LinkedFanOut:
+    op: FanOut
+    schema: LinkedSchema
+    size: Evaluate
+    """Gives the items, or the count."""
+    concurrency: Evaluate | None
+
+    def group(self, run: Run, frame: Frame, pc: int, state: State, scope: Scope) -> "Group":
+        return Instances(run, frame, pc, state, scope, self)
+
+
+@frozen
+class LinkedFork:
+    op: Fork
+    schemas: tuple[LinkedSchema | None, ...]
+    guards: tuple[Evaluate | None, ...]
+
+    def group(self, run: Run, frame: Frame, pc: int, state: State, scope: Scope) -> "Group":
+        return Branches(run, frame, pc, state, scope, self)
 
 
 @frozen

@@ -8,7 +8,6 @@ from ..ir.text import brief
 from .context import Context
 from .errors import Abort, Fault, RunError
 from .frames import STEPS_BETWEEN_PAUSES, Frame, Scope
-from .groups import Branches, Instances
 from .handlers import Callee, as_update, awaited
 from .linker import (
     CALL,
@@ -27,15 +26,12 @@ from .linker import (
     WRAP,
 )
 from .locating import located, step_limit_error
-from .run import DEFAULT_MAX_STEPS, Run
+from .run import Run
 from .suspension import Suspend
 from .values import State, StateView, Update, settled, view_of
 from .waiting import pause
 from .watch import tell
 from .wrapping import wrap
-
-CANVAS_MAX_STEPS = 10_000_000
-"""Budgets end a canvas graph's loops, so its default limit is only for those that are absurd."""
 
 
 async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -> dict[str, Any]:
@@ -122,11 +118,8 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                     a, Context(run, frame, pc, state, scope, update), state, scope, execute
                 )
                 pc += b
-            elif kind == FAN_OUT:
-                result = await Instances(run, frame, pc, state, scope, a).run_all(execute)
-                pc += b
-            elif kind == FORK:
-                result = await Branches(run, frame, pc, state, scope, a).run_all(execute)
+            elif kind in (FAN_OUT, FORK):
+                result = await a.group(run, frame, pc, state, scope).run_all(execute)
                 pc += b
             elif kind == HALT:
                 return state
@@ -168,9 +161,7 @@ async def _call(callee: Callee, context: Context, state: State) -> Any:
 
 async def _look_up(run: Run, frame: Frame, pc: int, state: State, looping: bool) -> None:
     """Enforce the step limit, which only a loop can trip, and let the event loop take a turn."""
-    strand, limit = frame.strand, run.max_steps
-    if limit == DEFAULT_MAX_STEPS and run.program.dialect == "canvas":
-        limit = CANVAS_MAX_STEPS
+    strand, limit = frame.strand, run.step_limit
     if looping and strand.steps >= limit:
         raise Abort(step_limit_error(run, frame, pc, state, limit))
     strand.alarm = min(strand.steps + STEPS_BETWEEN_PAUSES, limit)

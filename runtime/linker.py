@@ -1,10 +1,11 @@
-"""Resolves every import, reducer and expression of a program, once."""
+"""Resolves every import, reducer and expression of a program, once.
+
+Forks, built-in imports and canvas graphs are imported by the first program that has any.
+"""
 
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-
-from attrs import frozen
 
 from ..ir import instructions as ops
 from ..ir.bundle import Bundle, Selection
@@ -13,7 +14,6 @@ from ..ir.diagnostics import Diagnostic
 from ..ir.expressions import Expr
 from ..ir.limits import Limits
 from ..ir.text import did_you_mean
-from .built_in import HANDLERS, MIDDLEWARE
 from .errors import LinkError
 from .evaluation import Evaluate, link_expression
 from .handlers import Callee, Handler, callee
@@ -23,6 +23,7 @@ from .watch import mark
 
 if TYPE_CHECKING:
     from .canvas.linking import LinkedCanvas
+    from .groups import LinkedFanOut, LinkedFork
 
 FALLBACK = "*"
 
@@ -33,22 +34,6 @@ LinkedOp = tuple[int, Any, Any]
 """A kind and two operands, which the interpreter unpacks faster than it could read attributes."""
 
 Ports = Mapping[str, Mapping[str, Any]]
-
-
-@frozen
-class LinkedFanOut:
-    op: ops.FanOut
-    schema: LinkedSchema
-    size: Evaluate
-    """Gives the items, or the count."""
-    concurrency: Evaluate | None
-
-
-@frozen
-class LinkedFork:
-    op: ops.Fork
-    schemas: tuple[LinkedSchema | None, ...]
-    guards: tuple[Evaluate | None, ...]
 
 
 class Linked:
@@ -103,7 +88,7 @@ class Linked:
         return list(map(linked.__getitem__, map(id, code)))
 
     def _link_canvas(self) -> list[LinkedOp]:
-        from .canvas.linking import LinkedCanvas  # A fixture's run does not pay to import it.
+        from .canvas.linking import LinkedCanvas
 
         def resolve(call: ops.Call, function: Handler | None) -> Callee | None:
             return self._resolve(call.name, function, 1, self.callees, call)
@@ -134,19 +119,9 @@ class Linked:
                     self._handler(name, op)
                 return WRAP, self._middleware(op), op.end
             case ops.FanOut():
-                size, schema = self._optional(op.items or op.count), self.schemas[op.schema]
-                assert size is not None
-                return (
-                    FAN_OUT,
-                    LinkedFanOut(op, schema, size, self._optional(op.concurrency)),
-                    op.end,
-                )
+                return FAN_OUT, self._fan_out(op), op.end
             case ops.Fork():
-                schemas = (
-                    None if b.schema is None else self.schemas[b.schema] for b in op.branches
-                )
-                guards = (self._optional(branch.when) for branch in op.branches)
-                return FORK, LinkedFork(op, tuple(schemas), tuple(guards)), op.end
+                return FORK, self._fork(op), op.end
             case ops.Trap():
                 return TRAP, op, self._optional(op.value)
             case ops.Return():
@@ -154,6 +129,19 @@ class Linked:
             case ops.Halt():
                 return HALT, None, None
         raise AssertionError(f"the verifier admits no {op} in a fixture's program")
+
+    def _fan_out(self, op: ops.FanOut) -> "LinkedFanOut":
+        from .groups import LinkedFanOut
+
+        size = self._optional(op.items or op.count)
+        assert size is not None
+        return LinkedFanOut(op, self.schemas[op.schema], size, self._optional(op.concurrency))
+
+    def _fork(self, op: ops.Fork) -> "LinkedFork":
+        from .groups import LinkedFork
+
+        schemas = (None if b.schema is None else self.schemas[b.schema] for b in op.branches)
+        return LinkedFork(op, tuple(schemas), tuple(self._optional(b.when) for b in op.branches))
 
     def _expression(self, expr: Expr) -> Evaluate:
         return link_expression(expr, self.limits)
@@ -173,11 +161,11 @@ class Linked:
         return compute
 
     def _handler(self, name: str, user: ops.Instruction) -> Callee | None:
-        function = self.handlers.get(name, HANDLERS.get(name, self.handlers.get(FALLBACK)))
+        function = self.handlers.get(name, _built_in(name) or self.handlers.get(FALLBACK))
         return self._resolve(name, function, 1, self.callees, user)
 
     def _middleware(self, op: ops.Wrap) -> Callee | None:
-        function = self.handlers.get(op.name, MIDDLEWARE.get(op.name))
+        function = self.handlers.get(op.name, _built_in(op.name, wraps=True))
         return self._resolve(op.name, function, 2, self.middleware, op)
 
     def _resolve(
@@ -191,7 +179,7 @@ class Linked:
         if not callable(function):
             self._missing.setdefault(name, user)
         elif name not in resolved:
-            resolved[name] = callee(function, arguments, function is HANDLERS.get(name))
+            resolved[name] = callee(function, arguments, function is _built_in(name))
         return resolved.get(name)
 
     def _unresolved(self, name: str) -> Diagnostic:
@@ -207,3 +195,11 @@ class Linked:
             help=guess or "supply it with `--handlers` or `handlers=`",
             source=self.selection.source,
         )
+
+
+def _built_in(name: str, wraps: bool = False) -> Handler | None:
+    if not name.startswith(("fixir.", "mock.")):
+        return None
+    from .built_in import HANDLERS, MIDDLEWARE
+
+    return (MIDDLEWARE if wraps else HANDLERS).get(name)

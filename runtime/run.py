@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from .durable.store import Store, StorePath
     from .groups import Group
 
-DEFAULT_MAX_STEPS = 100_000
+DEFAULT_MAX_STEPS = {"fixture": 100_000, "canvas": 10_000_000}
+"""Budgets end a canvas graph's loops, so its limit is only for those that are absurd."""
+
 _MOST_THREADS = 1_024  # They start on demand, so `concurrency` is the bound that counts.
 
 SESSION_ID: ContextVar[str | None] = ContextVar("fixir.session_id", default=None)
@@ -49,7 +51,7 @@ class Run:
     run_id: str = Factory(new_id)
     correlation_id: str = Factory(new_id)
     session_id: str | None = None
-    max_steps: int = DEFAULT_MAX_STEPS
+    max_steps: int | None = None
     clock: Clock = Factory(Clock)
     executor: "Executor | None" = None
     memory: dict[Any, Any] = Factory(dict)
@@ -77,12 +79,16 @@ class Run:
     def limits(self) -> Limits:
         return self.linked.limits
 
+    @property
+    def step_limit(self) -> int:
+        return self.max_steps or DEFAULT_MAX_STEPS[self.program.dialect]
+
     def watch(self, watchers: Sequence[Watcher]) -> None:
         self.watchers = watchers
         self.hooks = Hooks(self, watchers) if watchers else None
 
     def strand(self, concurrent: bool = False, collecting: bool = False) -> Strand:
-        return Strand(min(STEPS_BETWEEN_PAUSES, self.max_steps), concurrent, collecting)
+        return Strand(min(STEPS_BETWEEN_PAUSES, self.step_limit), concurrent, collecting)
 
     async def in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call a function that may block, while other strands go on."""

@@ -8,7 +8,6 @@ import argparse
 import os
 
 from ...ir.errors import FixirError
-from ...runtime.run import DEFAULT_MAX_STEPS
 from ..debugger.dap.adapter import Adapter, Launch
 from ..debugger.dap.capture import captured_streams
 from ..debugger.dap.wire import Json, member
@@ -49,7 +48,7 @@ def load(given: Json) -> Launch:
         program=arguments.file,
         flow=link_flow(bundle, host_module(arguments), arguments),
         input=input,
-        max_steps=_positive(given, "maxSteps", DEFAULT_MAX_STEPS),
+        max_steps=_positive(given, "maxSteps", 1) if "maxSteps" in given else None,
         history=_positive(given, "history", DEFAULT_HISTORY),
         stop_on_entry=member(given, "stopOnEntry", bool, False) and debugging,
         debugging=debugging,

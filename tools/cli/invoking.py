@@ -1,7 +1,6 @@
 """What `run` and `resume` share: the options of a run, and what each ending prints."""
 
 import argparse
-import shlex
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ from ...ir.errors import FixirError
 from ...runtime.errors import RunError
 from ...runtime.flow import Result, RunOptions
 from ...runtime.frames import Frame
-from ...runtime.run import DEFAULT_MAX_STEPS, Run
+from ...runtime.run import Run
 from ...runtime.values import State
 from ...runtime.watch import Watcher
 from .executors import add_executor_arguments, executor_for
@@ -110,10 +109,11 @@ def _report_suspension(arguments: argparse.Namespace, result: Result, run_id: st
 
 
 def _resume_command(arguments: argparse.Namespace, run_id: str) -> str:
+    import shlex
+
     options = [(name, getattr(arguments, name)) for name in _CARRIED]
     options += (("limit", f"{name}={number}") for name, number in arguments.limit)
-    if arguments.max_steps != DEFAULT_MAX_STEPS:
-        options.append(("max-steps", arguments.max_steps))
+    options.append(("max-steps", arguments.max_steps))
     if arguments.flush_every != 1:
         options.append(("flush-every", arguments.flush_every))
     file = arguments.file

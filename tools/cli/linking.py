@@ -29,8 +29,7 @@ def add_link_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-steps",
         metavar="N",
         type=positive,
-        default=DEFAULT_MAX_STEPS,
-        help="stop a loop after this many steps (default: %(default)s)",
+        help=f"stop a loop after this many steps (default: {DEFAULT_MAX_STEPS['fixture']:,})",
     )
 
 

@@ -1,7 +1,6 @@
 """What a run shows while it goes: `--trace`, or a progress line on a terminal."""
 
 import argparse
-import shutil
 import sys
 import threading
 import time
@@ -90,6 +89,8 @@ class Progress(Watcher):
         self._thread.join()
 
     def _draw(self, run: Run) -> None:
+        import shutil
+
         began, delay, line = time.monotonic(), _QUIET_SECONDS, ""
         while not self._done.wait(delay):
             delay = _SECONDS_BETWEEN_UPDATES

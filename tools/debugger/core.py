@@ -68,7 +68,7 @@ class Debugger:
         self._abandoned = False
         self._visited: set[int] = set()  # A breakpoint stops at each of these serials only once.
 
-    def run(self, input: dict[str, Any] | None, max_steps: int, stop_on_entry: bool) -> None:
+    def run(self, input: dict[str, Any] | None, max_steps: int | None, stop_on_entry: bool) -> None:
         """Return when the front end has had enough. An input that does not fit is raised."""
         if stop_on_entry:
             self._interruption = "entry"

@@ -10,7 +10,6 @@ from ...ir.limits import DEFAULT_LIMITS, Limits
 from ...runtime.flow import Flow, link
 from ...runtime.handlers import Handler
 from ...runtime.linker import Ports
-from ...runtime.run import DEFAULT_MAX_STEPS
 
 
 @frozen
@@ -20,7 +19,7 @@ class Settings:
     handlers: Mapping[str, Handler] = Factory(dict)
     strict: bool = False
     limits: Limits = DEFAULT_LIMITS
-    max_steps: int = DEFAULT_MAX_STEPS
+    max_steps: int | None = None
     ports: Ports | None = None
 
     def link(self, bundle: Bundle, case: Case, defaults: Mapping[str, Handler]) -> Flow:

@@ -58,7 +58,7 @@ class Timeline:
         return self.steps[-1].kind
 
 
-def record(flow: Flow, input: Mapping[str, Any] | None, max_steps: int) -> Timeline:
+def record(flow: Flow, input: Mapping[str, Any] | None, max_steps: int | None) -> Timeline:
     program = flow.linked.selection.program
     recorder = (_CanvasRecorder if program.dialect == "canvas" else _Recorder)(program)
     try:

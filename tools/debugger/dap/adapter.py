@@ -61,7 +61,7 @@ class Launch:
     program: str
     flow: Flow
     input: Json | None
-    max_steps: int
+    max_steps: int | None
     history: int
     stop_on_entry: bool
     debugging: bool
