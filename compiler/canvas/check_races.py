@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from ...ir.canvas_names import STEP, STOP, VIEWERS
 from ...ir.diagnostics import Note
 from ..report import Report
-from .flatten import Flat, FlatWire
+from .flat import Flat, FlatWire
 from .loops import Loops
 from .schedule import Schedule
 from .vocabulary import BOUNDARIES, ITER_IN, ITER_OUT, declares_inputs, required

@@ -3,7 +3,7 @@
 from ...ir.diagnostics import Note
 from ...ir.program import ROOT
 from ..report import Report
-from .flatten import Flat
+from .flat import NOWHERE, Flat
 from .loops import Loop, Loops, reachable
 from .vocabulary import GRAPH_OUT, port_name
 
@@ -41,6 +41,7 @@ def _check_after_loops(flat: Flat, loops: Loops, outermost: list[Loop], report: 
         exits = (target for at in (loop.iter_out, *loop.latches) for target in flat.targets(at))
         came_after |= dict.fromkeys(reachable(exits, following), loop)
     ends = {at for loop in outermost for at in (loop.iter_out, *loop.latches)}
+    expected = {*came_after, *ends, NOWHERE}
     warned: set[Loop] = set()
     for place, loop in came_after.items():
         ended = Note(
@@ -54,11 +55,7 @@ def _check_after_loops(flat: Flat, loops: Loops, outermost: list[Loop], report: 
                 span, notes = flat.span(inner.iter_in), [ended, *flat.notes(inner.iter_in)]
                 report.warning("loops_in_sequence", message, span, notes=notes, help=_REFUSED)
         elif place not in ends:
-            strays = (
-                w
-                for w in flat.entering[place]
-                if w.source not in came_after and w.source not in ends
-            )
+            strays = (wire for wire in flat.entering[place] if wire.source not in expected)
             if stray := next(strays, None):
                 report.warning(
                     "mixed_after_loop",

@@ -3,7 +3,7 @@
 from ...ir.canvas_names import CARRIED, STEP, STOP
 from ...ir.text import counted
 from ..report import Report
-from .flatten import Flat
+from .flat import Flat
 from .loops import Loops, reachable
 from .vocabulary import BOUNDARIES, GRAPH_IN, ITER_IN, ITER_OUT, PIVOTS, required
 

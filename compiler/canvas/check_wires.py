@@ -19,6 +19,7 @@ from .vocabulary import (
     VALUE,
     WIRE_TYPES,
     inputs,
+    is_port,
     port_name,
     slots,
 )
@@ -86,19 +87,22 @@ def _check_edges(graph: Graph, pairs: Pairs, report: Report) -> None:
         wired.get(edge.target.node.text, {})[edge.target.handle.text] = _ANY
     takes = {node: _takes(node, pairs) for node in graph.nodes.values()}
     gives = {node: _gives(node, pairs, wired[name]) for name, node in graph.nodes.items()}
+    # Splicing joins ports and drops wires. A graph that passed must still pass once it is flat.
+    is_flattened = any(node.was_inlined for node in graph.nodes.values())
+    complain = report.warning if is_flattened else report.error
     for edge in graph.edges:
         given = _wire_type(graph, edge, edge.source, gives, report)
         taken = _wire_type(graph, edge, edge.target, takes, report)
         if not _fits(given, taken):
             message = f"the edge `{edge.id.text}` carries `{given}` into a port of type `{taken}`"
             notes = [Note("it comes from the port", edge.source.handle.span)]
-            report.error("wire_type_mismatch", message, edge.target.handle.span, notes=notes)
+            complain("wire_type_mismatch", message, edge.target.handle.span, notes=notes)
     for name, node in graph.nodes.items():
         for port in inputs(node):
             if port.required and port.name not in wired[name]:
                 message = f"the required input `{port.name}` of `{name}` has no wire"
                 notes = [Note("it is declared", port.span)] if port.span else []
-                report.error("unwired_input", message, node.id.span, notes=notes)
+                complain("unwired_input", message, node.id.span, notes=notes)
 
 
 def _takes(node: Node, pairs: Pairs) -> tuple[Handles, bool]:
@@ -131,7 +135,8 @@ def _gives(node: Node, pairs: Pairs, wired: Handles) -> tuple[Handles, bool]:
 
 
 def _boundary(graph: Graph, type: str) -> Handles:
-    return {port_name(node): _ANY for node in graph.nodes.values() if node.type == type}
+    nodes = graph.nodes.values()
+    return {port_name(node): _ANY for node in nodes if node.type == type and is_port(node)}
 
 
 def _wire_type(
@@ -141,8 +146,8 @@ def _wire_type(
     node = graph.nodes.get(end.node.text)
     if node is None:
         message = f"the edge `{edge.id.text}` names `{end.node.text}`, which is not in this graph"
-        guess = report.guess(end.node.text, graph.nodes)
-        report.error("dangling_edge", message, end.node.span, help=guess)
+        help = report.guess(end.node.text, graph.nodes) or "it carries nothing, so remove it"
+        report.warning("dangling_edge", message, end.node.span, help=help)
         return _ANY
     (known, closed), handle, leaving = sides[node], end.handle.text, end is edge.source
     if node.subgraph:

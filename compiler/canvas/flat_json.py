@@ -4,7 +4,7 @@ from typing import Any
 
 from ...ir.program import ROOT
 from ..reading.data import data
-from .flatten import Flat, FlatWire, prefixed, unique
+from .flat import NOWHERE, Flat, FlatWire, prefixed, unique
 
 Json = dict[str, Any]
 
@@ -14,9 +14,8 @@ def flat_json(flat: Flat) -> Json:
     edge_ids = unique([prefixed(flat.ids, wire.holder, wire.first.id.text) for wire in flat.wires])
     traces = [""]
     for place in flat.places[1:]:
-        traces.append(
-            place.name if place.parent == ROOT else f"{traces[place.parent]} > {place.name}"
-        )
+        own = flat.written[len(traces)].trace
+        traces.append(own if place.parent == ROOT else f"{traces[place.parent]} > {own}")
     rewritten = {
         "nodes": [_node(flat, place) for place in flat.nodes],
         "edges": [_edge(flat, wire, id) for wire, id in zip(flat.wires, edge_ids, strict=True)],
@@ -44,8 +43,18 @@ def _edge(flat: Flat, wire: FlatWire, id: str) -> Json:
     written: Json = data(wire.first.tree)
     if wire.last is not wire.first:
         written = data(wire.last.tree) | written
-    written |= {"id": id, "source": flat.ids[wire.source], "target": flat.ids[wire.target]}
+    written |= {"id": id, "source": _source(flat, wire), "target": flat.ids[wire.target]}
     for key, handle in (("sourceHandle", wire.output), ("targetHandle", wire.input)):
         if handle or written.get(key):
             written[key] = handle
     return written
+
+
+def _source(flat: Flat, wire: FlatWire) -> str:
+    """A missing node must stay missing, even if flattening has given its name to another."""
+    if wire.source != NOWHERE:
+        return flat.ids[wire.source]
+    name = prefixed(flat.ids, wire.holder, wire.first.source.node.text)
+    while name in flat.place_named:
+        name += "~"
+    return name

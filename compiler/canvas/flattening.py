@@ -1,5 +1,8 @@
 """From a file's bytes to its flat JSON, for tools that want a canvas graph and not a program."""
 
+from collections.abc import Callable
+from functools import partial
+
 from attrs import evolve, frozen
 
 from ...ir.collector import collector_paused
@@ -24,15 +27,23 @@ class Flattening:
 
 def flatten_bytes(name: str, raw: bytes, limits: Limits = DEFAULT_LIMITS) -> Flattening:
     """Check and flatten the contents of the file `name`."""
+    return Flattening(*diagnosed(name, raw, partial(_flat_graph, limits=limits)))
+
+
+def diagnosed(
+    name: str, raw: bytes, work: Callable[[Source, Report], Json | None]
+) -> tuple[tuple[Diagnostic, ...], Json | None]:
+    """Return what `work` reports of a file, in source order, and its graph if nothing failed."""
     source, refusal = decode(name, raw)
     report, graph = Report([refusal.diagnostic] if refusal else []), None
     try:
         with collector_paused():
-            graph = None if refusal else _flat_graph(source, report, limits)
+            graph = None if refusal else work(source, report)
     except Refusal as refused:
         report.append(refused.diagnostic)
     ordered = sorted(dict.fromkeys(report), key=lambda found: found.span or (0, 0))
-    return Flattening(tuple(evolve(found, source=source) for found in ordered), graph)
+    diagnostics = tuple(evolve(found, source=source) for found in ordered)
+    return diagnostics, None if report.failed else graph
 
 
 def _flat_graph(source: Source, report: Report, limits: Limits) -> Json | None:

@@ -6,7 +6,7 @@ from attrs import Factory, define, frozen
 
 from ...ir.diagnostics import Note
 from ..report import Report
-from .flatten import Flat
+from .flat import Flat
 from .vocabulary import BOUNDARIES, GRAPH_OUT, ITER_IN, ITER_OUT
 
 
@@ -38,12 +38,7 @@ class Loops:
 
 
 def find_loops(flat: Flat, report: Report) -> Loops:
-    ends = _ends_of_composites(flat)
-    confines = {
-        place: range(parent := flat.places[place].parent, ends[parent])
-        for place, node in flat.nodes.items()
-        if node.type == ITER_IN
-    }
+    confines = _confines(flat)
     loops = [_loop(flat, iter_in, within) for iter_in, within in confines.items()]
     _find_latches(flat, loops)
     _nest(flat, loops, confines)
@@ -51,6 +46,7 @@ def find_loops(flat: Flat, report: Report) -> Loops:
         if loop.outer is None:  # The `final_` values of an outermost loop pass straight through.
             inside = loop.scope - {loop.iter_out}
             loop.latches = [at for at in loop.latches if not inside.isdisjoint(flat.sources(at))]
+    _latch_dead_ends(flat, loops, confines)
     innermost = _innermost(flat, loops, report)
     if not report.failed:
         _check_crossings(flat, innermost, report)
@@ -68,13 +64,29 @@ def reachable(starts: Iterable[int], following: Callable[[int], Iterable[int]]) 
     return found
 
 
-def _ends_of_composites(flat: Flat) -> list[int]:
-    """Places are depth first, so all that a composite holds is one range of them."""
+def _confines(flat: Flat) -> dict[int, range]:
+    """Return, for each iterIn, the places of its graph. Being depth first, they are one range."""
     ends = list(range(1, len(flat.places) + 1))
     for index in reversed(range(len(ends))):
         parent = flat.places[index].parent
         ends[parent] = max(ends[parent], ends[index])
-    return ends
+    return {
+        place: _narrowed(flat, place, range(parent := flat.places[place].parent, ends[parent]))
+        for place, node in flat.nodes.items()
+        if node.type == ITER_IN
+    }
+
+
+def _narrowed(flat: Flat, place: int, graph: range) -> range:
+    """In a graph that was flattened before, the traces show where each composite was."""
+    if not (home := flat.nodes[place].former_home):
+        return graph
+
+    def is_outside(other: int) -> bool:
+        return not flat.written[other].trace.startswith(f"{home} > ")
+
+    before = next(filter(is_outside, range(place, graph.start, -1)), graph.start)
+    return range(before + 1, next(filter(is_outside, range(place, graph.stop)), graph.stop))
 
 
 def _ahead(flat: Flat, start: int, stops: Container[int], within: range) -> set[int]:
@@ -98,13 +110,25 @@ def _find_latches(flat: Flat, loops: list[Loop]) -> None:
     """A graphOut is a latch of the innermost loop of its own graph that it leads out of."""
     holders: dict[int, Loop] = {}
     for loop in sorted(loops, key=lambda loop: -len(loop.scope)):
-        graph = flat.places[loop.iter_in].parent
+        home = flat.home(loop.iter_in)
         for target in {target for place in loop.scope for target in flat.targets(place)}:
-            leaves = target not in loop.scope and flat.places[target].parent == graph
+            leaves = target not in loop.scope and flat.home(target) == home
             if leaves and flat.nodes[target].type == GRAPH_OUT and flat.leaving[target]:
                 holders[target] = loop
     for latch in sorted(holders):
         holders[latch].latches.append(latch)
+
+
+def _latch_dead_ends(flat: Flat, loops: list[Loop], confines: dict[int, range]) -> None:
+    """Nor may an inner loop's body run on into the outer one's, by way of a dead end."""
+    taken = {latch for loop in loops for latch in loop.latches}
+    for loop in sorted(loops, key=lambda loop: len(loop.scope)):
+        if loop.outer and (home := flat.home(loop.iter_in)) != flat.home(loop.outer.iter_in):
+            body = _ahead(flat, loop.iter_in, [loop.iter_out], confines[loop.iter_in])
+            ends = (at for at in sorted(body - loop.scope) if flat.nodes[at].type == GRAPH_OUT)
+            found = [at for at in ends if at not in taken and flat.home(at) == home]
+            loop.latches += found
+            taken.update(found)
 
 
 def _nest(flat: Flat, loops: list[Loop], confines: dict[int, range]) -> None:
@@ -150,11 +174,14 @@ def _innermost(flat: Flat, loops: list[Loop], report: Report) -> dict[int, Loop]
 
 
 def _check_crossings(flat: Flat, innermost: dict[int, Loop], report: Report) -> None:
+    """Each graph answers for its own loops: a block that is sound is so wherever it is used."""
     for wire in flat.wires:
         left, entered = innermost.get(wire.source), innermost.get(wire.target)
+        if not left or not entered or left is entered:
+            continue
         leaves = flat.nodes[wire.source].type in (ITER_OUT, *BOUNDARIES)
         enters = flat.nodes[wire.target].type in (ITER_IN, *BOUNDARIES)
-        if left and entered and left is not entered and not leaves and not enters:
+        if not leaves and not enters and flat.home(left.iter_in) == flat.home(entered.iter_in):
             report.error(
                 "wire_crosses_loops",
                 f"the edge `{wire.first.id.text}` goes from the loop of `{flat.ids[left.iter_in]}` "

@@ -11,7 +11,7 @@ from ...ir.program import ROOT, Program
 from ...ir.source import Span
 from ...ir.sourcemap import ProgramMap
 from ...ir.types import Schema
-from .flatten import Flat
+from .flat import Flat
 from .loops import Loop, Loops
 from .schedule import Item, Schedule
 from .vocabulary import BOUNDARIES, GRAPH_IN, GRAPH_OUT, VALUE, lists, port_name, required, slots
@@ -46,10 +46,14 @@ class _Lowering:
         self.spans: list[Span] = []
         self.whole = flat.graphs[ROOT].tree.span
         numbers = {id: number for number, id in enumerate(flat.containers)}
-        self.grants: dict[str, dict[int, None]] = {}
+        self.grants: dict[int, dict[int, None]] = {}
+        self.own_names = {id: container.id.text for id, container in flat.containers.items()}
         for grant in flat.grants:
-            if grant.container in numbers:
-                self.grants.setdefault(grant.node, {})[numbers[grant.container]] = None
+            if grant.container in numbers and (place := flat.place_named.get(grant.node)):
+                self.grants.setdefault(place, {})[numbers[grant.container]] = None
+                if home := flat.nodes[place].former_home:
+                    written = flat.containers[grant.container].id.text
+                    self.own_names[grant.container] = _unprefixed(written, home)
 
     def emit(self, op: ops.Instruction, place: int, span: Span | None = None) -> int:
         self.code.append(op)
@@ -65,7 +69,7 @@ class _Lowering:
             if node.type == GRAPH_IN and flat.is_port(place)
         )
         containers = (
-            ops.Container(id, container.id.text, container.variables)
+            ops.Container(id, self.own_names[id], container.variables)
             for id, container in flat.containers.items()
         )
         self.emit(ops.Start(tuple(wires), tuple(containers)), ROOT)
@@ -75,7 +79,7 @@ class _Lowering:
         if node.type in BOUNDARIES:
             self.emit(ops.Take(Offset(2), latch=latch), place)
         else:
-            grants = tuple(self.grants.get(flat.ids[place], ()))
+            grants = tuple(self.grants.get(place, ()))
             entry = not flat.entering[place]
             self.emit(ops.Take(Offset(3), required(node), lists(node), grants, entry), place)
             self.emit(ops.Call(node.type, node.config), place, node.type_span)
@@ -126,3 +130,12 @@ class _Lowering:
         names = (self.whole, *(node.id.span for node in written))
         extents = (self.whole, *(node.tree.span for node in written))
         return program, ProgramMap(tuple(self.spans), names, extents)
+
+
+def _unprefixed(id: str, trace: str) -> str:
+    """Return the id that a container had before it was flattened out of a composite of `trace`."""
+    for composite in trace.split(" > "):
+        if not id.startswith(f"{composite}__"):
+            break
+        id = id.removeprefix(f"{composite}__")
+    return id

@@ -78,9 +78,10 @@ def _node(tree: Map, id: Scalar, graph: Graph, report: Report) -> Node:
     _warn_of_hooks(config, report)
     inner = _get(tree, "subgraph", Map, report)
     if inner and (nodes := _get(inner, "nodes", Seq, report)) and nodes.items:
-        return Node(id, COMPOSITE, {}, tree, subgraph=Graph(inner, id, graph))
+        return Node(id, COMPOSITE, {}, tree, id.text, subgraph=Graph(inner, id, graph))
     named = _get(tree, "type", Scalar, report)
-    node = Node(id, named.text if named else "unknown", data(config), tree)
+    trace = graph.tree.map("traces").text(id.text, id.text)
+    node = Node(id, named.text if named else "unknown", data(config), tree, trace)
     if node.type in _REMOVED_TYPES:
         message = f"the node type `{node.type}` has been removed from the format"
         report.error("removed_spelling", message, node.type_span, help=_REMOVED_TYPES[node.type])
@@ -92,7 +93,7 @@ def _node(tree: Map, id: Scalar, graph: Graph, report: Report) -> Node:
         partner = _get(config, "pairedWith", Scalar, report)
         node = evolve(node, paired_with=partner if partner and partner.text else None)
     if node.type == ITER_IN:
-        for key in _REMOVED_KEYS.keys() & config.keys:
+        for key in filter(config.__contains__, _REMOVED_KEYS):
             message = f"the key `{key}` has been removed from the format"
             report.error(
                 "removed_spelling", message, config.keys[key].span, help=_REMOVED_KEYS[key]

@@ -11,7 +11,8 @@ from .check_races import check_races
 from .check_results import check_results
 from .check_starved import check_starved
 from .check_wires import check_wires
-from .flatten import Flat, flatten
+from .flat import Flat
+from .flatten import flatten
 from .loops import Loops, find_loops
 from .lower import lower
 from .parse import INVALID, parse

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from ...ir.limits import Limits
 from ..report import Refusal, Report
-from .flatten import Flat, FlatWire
+from .flat import Flat, FlatWire
 from .loops import Loop, Loops
 from .vocabulary import ITER_IN, PIVOTS
 

@@ -10,6 +10,11 @@ from ...ir.source import Span
 from ..reading.tree import Map, Scalar
 
 
+def is_inlined(id: str, trace: str) -> bool:
+    """Say whether a node of a flattened graph came out of a composite."""
+    return trace != id and " > " in trace
+
+
 @frozen
 class Port:
     name: str
@@ -21,12 +26,16 @@ class Port:
 
 @frozen(eq=False, repr=False)
 class Node:
-    """`ports` are those that `config` declares. `budget` and `paired_with` are a loop pivot's."""
+    """`ports` are those that `config` declares. `budget` and `paired_with` are a loop pivot's.
+
+    `trace` is the id, unless the graph was flattened before and its `traces` say otherwise.
+    """
 
     id: Scalar
     type: str
     config: dict[str, Any]
     tree: Map
+    trace: str
     ports: tuple[Port, ...] = ()
     paired_with: Scalar | None = None
     budget: int | None = None
@@ -35,6 +44,15 @@ class Node:
     @property
     def type_span(self) -> Span:
         return self.tree.values.get("type", self.id).span
+
+    @property
+    def was_inlined(self) -> bool:
+        return is_inlined(self.id.text, self.trace)
+
+    @property
+    def former_home(self) -> str:
+        """The trace of the composite that an earlier flattening took this node out of."""
+        return self.trace.rpartition(" > ")[0] if self.was_inlined else ""
 
 
 @frozen

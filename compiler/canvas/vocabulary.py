@@ -1,7 +1,6 @@
 """What the format says about the built-in types of node."""
 
 from ...ir.canvas_names import CARRIED, VIEWERS
-from ...ir.canvas_names import WHOLE_RESULT as WHOLE_RESULT
 from .syntax import Node, Port
 
 GRAPH_IN, GRAPH_OUT, ITER_IN, ITER_OUT = "graphIn", "graphOut", "iterIn", "iterOut"
@@ -66,6 +65,11 @@ def slots(iter_in: Node, iter_out: Node) -> dict[str, Port]:
     """Return the declared slots of a loop, by handle."""
     seeded = {INIT + port.name: port for port in iter_in.ports}
     return seeded | {CARRIED + port.name: port for port in iter_out.ports}
+
+
+def is_port(node: Node) -> bool:
+    """Say whether a node is a boundary of its own graph, and not one that flattening kept."""
+    return node.type in BOUNDARIES and not node.was_inlined
 
 
 def port_name(boundary: Node) -> str:

@@ -1,6 +1,7 @@
 """Calls the handler of a canvas node."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from attrs import frozen
@@ -15,7 +16,7 @@ from ..handlers import Callee, awaited
 from ..locating import error_at
 from ..values import State, Update, detached
 from .containers import Access, Granted
-from .firing import step_of, writable
+from .firing import latest, step_of, writable
 
 if TYPE_CHECKING:
     from ..run import Run
@@ -87,7 +88,7 @@ class Calling:
         if callee.wants_context and self.containers:
             state = writable(run, state)
             for access in context.granted.values():
-                access.land(state, watched=run.hooks is not None)
+                access.land(state, run.hooks is not None, partial(latest, run, state))
         return state, outputs
 
 

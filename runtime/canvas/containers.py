@@ -1,6 +1,6 @@
 """Containers: their reducers and lifetimes, and the access that a grant gives to one firing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...ir.instructions import Container, Variable
@@ -12,7 +12,7 @@ Resets = Sequence[tuple[str, dict[str, Any]]]
 
 
 class AccessError(KeyError):
-    """A handler asked for a container that it has no grant for, or for an undeclared state."""
+    """A handler used a container with no grant, an undeclared state, or wrote too late."""
 
     def __str__(self) -> str:
         return str(self.args[0])
@@ -41,20 +41,30 @@ def reset(state: State, resets: Resets) -> None:
 class Access:
     """One container, for one firing. It reads its own writes, which land when the handler returns.
 
-    A `key` selects a separate copy of a state, which starts as the state itself did.
+    A `key` selects a separate copy of a state, which starts as the state itself did. Kept beyond
+    its firing, it reads the run's latest values and refuses to write.
     """
 
     def __init__(self, container: Container, state: State) -> None:
         self.id = container.id
         self._variables = {variable.name: variable for variable in container.variables}
+        self._latest: Callable[[], State] | None = None
+        self._load(state)
+
+    def _load(self, state: State) -> None:
         self._values: dict[str, Any] = state["containers"][self.id]
         self._keyed: dict[str, dict[Any, Any]] = state["keyed"].get(self.id, {})
 
     def read(self, name: str, key: Any = None) -> Any:
+        if self._latest:
+            self._load(self._latest())
         return detached(self._current(self._variable(name), key))
 
     def write(self, name: str, value: Any, key: Any = None) -> None:
         """Replace a `lastWrite` state, append to an `accumulator`, or add to a `counter`."""
+        if self._latest:
+            help = "take it from the `ctx` of the firing that writes"
+            raise AccessError(f"this handle on `{self.id}` is from a firing that has ended; {help}")
         variable = self._variable(name)
         reduced = _reduced(variable, self._current(variable, key), detached(value))
         if key is None:
@@ -62,7 +72,7 @@ class Access:
         else:
             self._keyed = self._keyed | {name: self._keyed.get(name, {}) | {key: settled(reduced)}}
 
-    def land(self, state: State, watched: bool) -> None:
+    def land(self, state: State, watched: bool, latest: Callable[[], State]) -> None:
         """Watchers expect plain lists below a state's fields, so only others keep a `Prefix`."""
         values = self._values
         state["containers"][self.id] = (
@@ -70,6 +80,7 @@ class Access:
         )
         if self._keyed:
             state["keyed"][self.id] = self._keyed
+        self._latest = latest
 
     def _variable(self, name: str) -> Variable:
         if name not in self._variables:

@@ -26,6 +26,7 @@ LinkedWire = tuple[str, str | None, str, bool]
 """The output, the flat id of the target (None for the result), its input, and if that collects."""
 
 _CHANGING = ("inboxes", "loops", "containers", "keyed", "results")
+_LATEST = "latest state"
 _NOTHING: dict[str, Any] = {}
 
 
@@ -36,7 +37,14 @@ def blank_state(inputs: dict[str, Any]) -> State:
 def writable(run: "Run", state: State) -> State:
     if run.hooks is None:
         return state
-    return state | {table: state[table].copy() for table in _CHANGING}
+    run.memory[_LATEST] = copy = state | {table: state[table].copy() for table in _CHANGING}
+    return copy
+
+
+def latest(run: "Run", earlier: State) -> State:
+    """Return what an `earlier` state has become."""
+    state: State = run.memory.get(_LATEST, earlier)
+    return state
 
 
 def step_of(state: State) -> int:

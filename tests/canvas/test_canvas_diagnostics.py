@@ -51,7 +51,6 @@ ERRORS = [
     ("invalid_state_type", '"IMAGE"', state(value_type="IMAGE")),
     ("duplicate_id", '"a"', canvas([node("a"), node("a")])),
     ("duplicate_id", '"m"', canvas([node("a")], containers=[{"id": "m"}, {"id": "m"}])),
-    ("dangling_edge", '"b"', canvas([node("a")], "a.y b.x")),
     ("removed_spelling", '"termination"', canvas([node("a", "termination")])),
     (
         "removed_spelling",
@@ -83,6 +82,7 @@ ERRORS = [
     ("wire_crosses_loops", '"e6"', two_loops(*NESTED, "p.y q.z")),
 ]
 WARNINGS = [
+    ("dangling_edge", '"b"', canvas([node("a")], "a.y b.x")),
     ("duplicate_id", '"e0"', changed(block(), "edges", 1, "id", to="e0")),
     ("unknown_option", '"count"', state(type="count")),
     ("unknown_port", '"z"', canvas([node("a", "nullSource"), node("b")], "a.z b.x")),

@@ -97,6 +97,39 @@ def test_a_grant_finds_the_nearest_container():
     assert [grant["container_id"] for grant in flat["access_grants"]] == ["a__m", "far"]
 
 
+def test_a_flat_graph_flattens_to_itself_and_serves_as_a_block():
+    flat = flattened(block(composite("k", counting(2))))
+    assert flattened(flat) == flat
+    used = block(composite("again", flat))
+    assert flattened(used)["traces"]["again__k__p"] == "again > k > p"
+    assert [wire for wire in wires(used) if wire[:5] == "in_x."] == ["in_x.value again__in_x.value"]
+    assert link(used, {"work": increment}).run({"x": 0}).state == {"y": 2}
+
+
+def test_a_flat_graph_finds_its_containers_by_their_own_names():
+    def work(inputs, ctx):
+        ctx.graph_state.write("s", inputs["x"])
+
+    inner = block(composite("b", block(grants=["p graph_state"])))
+    inner["containers"] = [{"id": "graph_state", "states": {"s": {}}}]
+    result = link(flattened(block(composite("a", inner))), {"work": work}).run({"x": 1})
+    assert result.containers == {"a__graph_state": {"s": 1}}
+
+
+def test_a_required_input_that_splicing_leaves_unwired_is_no_error_once_flat():
+    inner = canvas([graph_in("x"), node("p", "textParse")], "in_x p.text")
+    flat = flattened(canvas([composite("k", inner)]))
+    assert {(found.severity, found.code) for found in diagnose(flat)} == {
+        ("warning", "unwired_input"),
+        ("warning", "never_fires"),
+    }
+
+
+def test_a_missing_source_stays_missing():
+    inner = canvas([node("p")], "gone.y p.x", "p.y gone.x")
+    assert wires(canvas([composite("k", inner), node("k__gone")])) == ["k__gone~.y k__p.x"]
+
+
 def test_depth_200():
     graph = nested(200)
     assert flattened(graph)["traces"]["c__" * 200 + "p"] == "c > " * 200 + "p"

@@ -332,3 +332,39 @@ def test_the_command_line_takes_ports_and_never_runs_a_hook(tmp_path):
     assert "hooks_ignored" in done.stderr
     assert "completed p  y = [1]" in done.stderr
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_wire_with_a_missing_end_carries_nothing_but_makes_its_target_no_entry():
+    graph = canvas([node("a"), node("b"), node("c")], "a.y gone.x", "gone.y b.x", "a.y c.x")
+    fired = []
+    link(graph, {"work": lambda _, ctx: fired.append(ctx.node_id) or {"y": 1}}).run()
+    assert fired == ["a", "c"]
+
+
+def in_a_loop(inner):
+    """Return a graph that goes twice through the composite `inner`, and then a node `after`."""
+    nodes = [graph_in("x"), *loop("o", budget=2), composite("k", inner), node("after")]
+    wires = ["in_x o_in.iterout_v", "o_in.iterout_v k.x", "k.y after.x", "after.y o_out.v"]
+    return canvas([*nodes, graph_out("y")], *wires, "o_out.final_v out_y")
+
+
+def test_a_block_may_wire_into_its_own_loop_wherever_it_is_used():
+    nodes = [graph_in("x"), node("before"), *loop("l", budget=1), node("p"), graph_out("y")]
+    seeds = ["in_x before.x", "before.y p.z", "in_x l_in.iterout_v"]
+    inner = canvas(nodes, *seeds, "l_in.iterout_v p.x", "p.y l_out.v", "l_out.final_v out_y")
+    flow = link(in_a_loop(inner), {"work": increment}, ports={"k__p": {"required": ["x", "z"]}})
+    assert flow.run({"x": 0}).state == {"y": 4}
+
+
+def test_a_dead_end_of_an_inner_loop_feeds_a_latch():
+    nodes = [graph_in("x"), *loop("l", budget=3), node("p"), node("end"), graph_out("y")]
+    wires = ["in_x l_in.iterout_v", "l_in.iterout_v p.x", "p.y l_out.v", "p.y end.x", "end.y out_y"]
+    seen = []
+
+    def work(inputs, ctx):
+        if ctx.node_id == "after":
+            seen.append(inputs["x"])
+        return increment(inputs)
+
+    assert link(in_a_loop(canvas(nodes, *wires)), {"work": work}).run({"x": 0}).state == {"y": 10}
+    assert seen == [4, 9]

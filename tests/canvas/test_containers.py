@@ -90,3 +90,21 @@ def test_each_use_of_a_block_has_its_own_container_under_the_name_it_knows():
         "a__m": {"s": ["a__m", "graph_state"]},
         "b__m": {"s": ["b__m", "graph_state"]},
     }
+
+
+@pytest.mark.parametrize("observers", [[], [lambda event: None]])
+def test_a_handle_that_outlives_its_firing_reads_the_latest_and_cannot_write(observers):
+    kept = []
+
+    def work(inputs, ctx):
+        kept.append(ctx.containers["m"])
+        kept[-1].write("s", inputs["x"])
+        kept[-1].write("brief", inputs["x"])
+        return increment(inputs)
+
+    states = {"s": {"type": "accumulator"}, "brief": {"lifetime": "step"}}
+    graph = counting(3, containers=[{"id": "m", "states": states}], grants=["p m"])
+    link(graph, {"work": work}).run({"x": 1}, observers=observers)
+    assert (kept[0].read("s"), kept[0].read("brief")) == ([1, 2, 3], None)
+    with pytest.raises(KeyError, match="a firing that has ended"):
+        kept[0].write("s", 4)

@@ -22,6 +22,12 @@ def random_canvas(rng, depth, loops):
     sources, targets = ["in_x", *(out for _, out in ends)], [*(into for into, _ in ends), "out_y"]
     wires = [f"{source} {target}" for source, target in zip(sources, targets, strict=True)]
     wires += (f"{rng.choice(sources)} {rng.choice(targets)}" for _ in range(rng.randint(0, 2)))
+    if rng.random() < 0.4:
+        nodes.append(node("aside"))
+        wires += (f"{rng.choice(sources)} aside.x", "aside.y out_y")
+    if rng.random() < 0.2:
+        wires += (f"gone.y {rng.choice(targets)}", f"{rng.choice(sources)} gone.x")
+    rng.shuffle(nodes)
     return canvas(nodes, *wires)
 
 

@@ -13,13 +13,14 @@ from pathlib import Path
 from attrs import asdict
 
 from ...compiler.canvas.vocabulary import BOUNDARIES
+from ...ir.collector import collector_paused
 from ...ir.errors import FixirError
 from ...ir.limits import DEFAULT_LIMITS
 from ...ir.text import listed, printable, printable_json, width
-from ..library.documents import HEADING, Document, parse, serialise
+from ..library.documents import HEADING, Document, accept, parse, serialise
 from ..library.graphs import ports
 from ..library.shelf import Shelf
-from ..library.workspace import Saved, Workspace, accept
+from ..library.workspace import Saved, Workspace
 from .files import STANDARD_INPUT, read_argument
 from .terminal import SUCCESS, print_json, print_line, say, show
 
@@ -61,6 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add(flag, metavar=("PORT", "NODE", "HANDLE"), nargs=3, action="append", help=help)
 
 
+@collector_paused()
 def main(arguments: argparse.Namespace) -> int:
     arguments.action(arguments)
     return SUCCESS
@@ -74,7 +76,7 @@ def _save(arguments: argparse.Namespace) -> None:
     workspace = Workspace(arguments.workspace, create=True)
     is_node = arguments.node or graph.get("kind") == "node"
     shelf = workspace.graph_nodes if is_node else workspace.graphs
-    id = workspace.save(shelf, graph | _heading(arguments), arguments.replace).id
+    id = workspace.store(shelf, graph | _heading(arguments), arguments.replace)
     _announce(Saved(id, warnings), f"saved {workspace.path / shelf.label(id)}")
 
 

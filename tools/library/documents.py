@@ -10,17 +10,20 @@ from typing import Any
 
 from attrs import evolve
 
-from ...compiler.canvas.pipeline import is_canvas
+from ...compiler.canvas.flattening import diagnosed
+from ...compiler.canvas.pipeline import analyse, is_canvas
 from ...compiler.driver import CompileError
-from ...compiler.reading.decoding import decode
 from ...compiler.reading.document import read_document
 from ...compiler.reading.tree import Map, Scalar, Seq, Tree, describe
 from ...compiler.report import Refusal, Report
-from ...ir.collector import collector_paused
+from ...ir.diagnostics import Diagnostic
 from ...ir.limits import DEFAULT_LIMITS
+from ...ir.source import Source, Span
 
 Document = dict[str, Any]
 """A graph, or one of its nodes, edges, containers or grants."""
+
+Warnings = tuple[Diagnostic, ...]
 
 HEADING = ("name", "description", "group")
 SHARED_CONTAINERS = "shared_containers"
@@ -30,23 +33,14 @@ _DEEPEST_INDENT = 24  # Below it all stays on one line, or a file would grow as 
 _scalar = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
-def parse(name: str, raw: bytes, *, named: bool = False) -> Document:
-    """Return the graph in the file `name`, or raise `CompileError`. It may have to be `named`."""
-    source, refusal = decode(name, raw)
-    report = Report()
-    try:
-        if refusal:
-            raise refusal
-        with collector_paused():
-            # Under any other name, what is not JSON would be tried as YAML.
-            tree = read_document(evolve(source, path=".json"), report, DEFAULT_LIMITS)
-            _check_heading(tree, named, report)
-            graph = _plain(tree)
-    except Refusal as refused:
-        report.append(refused.diagnostic)
-    if report.failed:
-        raise CompileError(evolve(found, source=source) for found in report)
-    return graph
+def parse(name: str, raw: bytes) -> Document:
+    """Return the graph in the file `name`, sound or not, or raise `CompileError`."""
+    return _read(name, raw, named=False, checked=False)[0]
+
+
+def accept(name: str, raw: bytes, *, named: bool = False) -> tuple[Document, Warnings]:
+    """Return a graph that is fit to store, or raise `CompileError`. It may have to be `named`."""
+    return _read(name, raw, named=named, checked=True)
 
 
 def heading_of(name: str, raw: bytes) -> dict[str, str]:
@@ -67,13 +61,40 @@ def serialise(graph: Document) -> bytes:
     return "".join(_pieces(graph)).encode("utf-8", "backslashreplace")
 
 
-def _check_heading(tree: Tree, named: bool, report: Report) -> None:
-    start = tree.span[0], tree.span[0] + 1
-    if not (
-        isinstance(tree, Map) and isinstance(tree.values.get("nodes"), Seq) and is_canvas(tree)
-    ):
-        help = "a canvas graph is an object with a list of `nodes`"
-        raise Refusal("not_a_canvas_graph", "this is not a canvas graph", start, help)
+def _read(name: str, raw: bytes, *, named: bool, checked: bool) -> tuple[Document, Warnings]:
+    def work(source: Source, report: Report) -> Document:
+        # Under any other name, what is not JSON would be tried as YAML.
+        tree = read_document(evolve(source, path=".json"), report, DEFAULT_LIMITS)
+        if not isinstance(tree, Map) or not _is_graph(tree):
+            help = "a canvas graph is an object with a list of `nodes`"
+            raise Refusal("not_a_canvas_graph", "this is not a canvas graph", _start(tree), help)
+        _check_heading(tree, named, report)
+        if checked and not report.failed:
+            analyse(tree, report, DEFAULT_LIMITS)
+            report[:] = map(_for_editing, report)
+        return _plain(tree)
+
+    diagnostics, graph = diagnosed(name, raw, work)
+    if graph is None:
+        raise CompileError(diagnostics)
+    return graph, diagnostics
+
+
+def _is_graph(tree: Map) -> bool:
+    return isinstance(tree.values.get("nodes"), Seq) and is_canvas(tree)
+
+
+def _start(tree: Tree) -> Span:
+    return tree.span[0], tree.span[0] + 1
+
+
+def _for_editing(found: Diagnostic) -> Diagnostic:
+    """A run can pass over a wire with a loose end. An edit could give that end a node."""
+    return evolve(found, severity="error") if found.code == "dangling_edge" else found
+
+
+def _check_heading(tree: Map, named: bool, report: Report) -> None:
+    start = _start(tree)
     for key in HEADING:
         value = tree.values.get(key, Scalar(None, "", start))
         if not (isinstance(value, Scalar) and isinstance(value.value, str | None)):

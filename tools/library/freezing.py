@@ -13,8 +13,8 @@ from ...compiler.canvas.vocabulary import (
     GRAPH_IN,
     GRAPH_OUT,
     VALUE,
-    WHOLE_RESULT,
 )
+from ...ir.canvas_names import WHOLE_RESULT
 from ...ir.errors import FixirError
 from ...ir.text import did_you_mean, listed
 from .documents import SHARED_CONTAINERS, Document

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import count
 
+from ...compiler.canvas.syntax import is_inlined
 from ...compiler.canvas.vocabulary import (
     BOUNDARIES,
     DEFAULT_PORT_NAME,
@@ -65,7 +66,13 @@ def port_name(boundary: Document) -> str:
 
 def ports(graph: Document, direction: str) -> list[str]:
     boundaries = (node for node in parts(graph, "nodes") if role(node) == direction)
-    return list(dict.fromkeys(map(port_name, boundaries)))
+    own = (node for node in boundaries if not is_inlined(node["id"], _trace(graph, node["id"])))
+    return list(dict.fromkeys(map(port_name, own)))
+
+
+def _trace(graph: Document, id: str) -> str:
+    traces = graph.get("traces")
+    return str(traces.get(id, id) if isinstance(traces, dict) else id)
 
 
 def wire(id: str, source: tuple[str, str], target: tuple[str, str]) -> Document:

@@ -15,11 +15,11 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ...ir.errors import FixirError
-from .documents import heading_of
+from .documents import accept, heading_of
 from .guard import guarded
 from .replies import failure, json_reply, reply, rows
 from .shelf import Shelf
-from .workspace import Workspace, accept
+from .workspace import Workspace
 
 _BODY = "request.json"
 
@@ -57,7 +57,7 @@ def _routes(base: str, workspace: Workspace, shelf: Shelf) -> list[Route]:
 
     def save(request: Request, replacing: str | None) -> Response:
         graph, warnings = accept(_BODY, request.state.body, named=True)
-        id = workspace.save(shelf, graph, replacing).id
+        id = workspace.store(shelf, graph, replacing)
         saved = {"id": id, "name": graph["name"], "diagnostics": rows(warnings)}
         return json_reply(saved, 200 if replacing else 201, {"location": f"{base}/{quote(id)}"})
 

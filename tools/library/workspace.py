@@ -6,13 +6,12 @@ from pathlib import Path
 
 from attrs import frozen
 
-from ...compiler.driver import CompileError, compile_bytes
+from ...compiler.driver import compile_bytes
 from ...ir.bundle import Bundle
-from ...ir.diagnostics import Diagnostic
 from ...ir.errors import FixirError
 from ...ir.files import StrPath
 from ...ir.limits import DEFAULT_LIMITS
-from .documents import Document, heading_of, parse, serialise
+from .documents import HEADING, Document, Warnings, accept, heading_of, serialise
 from .freezing import collapse, freeze
 from .graphs import slug, spell_names_as_text
 from .inserting import Connection, insert
@@ -33,7 +32,7 @@ class Entry:
 @frozen
 class Saved:
     id: str
-    warnings: tuple[Diagnostic, ...]
+    warnings: Warnings
 
 
 class Workspace:
@@ -56,16 +55,20 @@ class Workspace:
         return compile_bytes(shelf.label(id), shelf.read(id)).result()
 
     def save(self, shelf: Shelf, graph: Document, replacing: str | None = None) -> Saved:
-        """Store a graph under a new id, which its name suggests, or else `replacing` an old one."""
+        """Check a graph, and `store` it."""
+        id, data = self._file(shelf, graph, replacing)
+        _, warnings = accept(shelf.label(id), data)
+        return Saved(_write(shelf, id, data, replacing), warnings)
+
+    def store(self, shelf: Shelf, graph: Document, replacing: str | None = None) -> str:
+        """Write an accepted graph under a new id that its name suggests, or `replacing` one."""
+        return _write(shelf, *self._file(shelf, graph, replacing), replacing)
+
+    def _file(self, shelf: Shelf, graph: Document, replacing: str | None) -> tuple[str, bytes]:
         if shelf is self.graph_nodes:
-            graph = {"name": "", "description": "", "group": ""} | graph | {"kind": "node"}
+            graph = dict.fromkeys(HEADING, "") | graph | {"kind": "node"}
         stem = slug(str(graph.get("name") or ""), shelf.name.removesuffix("s"))
-        data, warnings = _storable(shelf.label(replacing or stem), graph)
-        if replacing is None:
-            return Saved(shelf.add(stem, data), warnings)
-        with shelf.locked():
-            shelf.replace(replacing, data)
-        return Saved(replacing, warnings)
+        return replacing or stem, _contents(graph)
 
     def delete(self, shelf: Shelf, id: str) -> None:
         with shelf.locked():
@@ -112,15 +115,12 @@ class Workspace:
         return Saved(graph["nodes"][-1]["id"], warnings)
 
 
-def accept(
-    name: str, raw: bytes, *, named: bool = False
-) -> tuple[Document, tuple[Diagnostic, ...]]:
-    """Return the graph of a file and its warnings, or raise `CompileError`."""
-    graph = parse(name, raw, named=named)
-    outcome = compile_bytes(name, raw, build=False)
-    if outcome.failed:
-        raise CompileError(outcome.diagnostics)
-    return graph, outcome.diagnostics
+def _write(shelf: Shelf, stem: str, data: bytes, replacing: str | None) -> str:
+    if replacing is None:
+        return shelf.add(stem, data)
+    with shelf.locked():
+        shelf.replace(replacing, data)
+    return replacing
 
 
 def _load(shelf: Shelf, id: str) -> Document:
@@ -129,12 +129,17 @@ def _load(shelf: Shelf, id: str) -> Document:
     return graph
 
 
-def _storable(name: str, graph: Document) -> tuple[bytes, tuple[Diagnostic, ...]]:
+def _storable(name: str, graph: Document) -> tuple[bytes, Warnings]:
+    data = _contents(graph)
+    return data, accept(name, data)[1]
+
+
+def _contents(graph: Document) -> bytes:
     data = serialise(graph)
     if len(data) > (limit := DEFAULT_LIMITS.source_bytes):
         message = f"the graph would be larger than the limit of {limit:,} bytes"
         raise FixirError("limit_exceeded", message)
-    return data, accept(name, data)[1]
+    return data
 
 
 def _entry(shelf: Shelf, id: str) -> Entry:
