@@ -14,13 +14,15 @@ if __name__ == "__main__":
     import atheris
 
 with atheris.instrument_imports(include=["fixir"]) if __name__ == "__main__" else nullcontext():
-    from random_graphs import random_fixture
-
     import fixir
     import fixir.runtime.flow
     from fixir.compiler.driver import compile_bytes
     from fixir.ir.bundle import BUNDLE_MAGIC, from_bytes, seal
     from fixir.ir.packing import unpack
+    from fixir.ir.printer import listing_text
+    from fixir.tools.cli.dump import FORMATS, dumped
+    from fixir.tools.viewer.page import Page
+    from random_graphs import random_fixture
     from support import ROOT, appended, build, graph
 
 LIMITS = fixir.Limits(value_size=10_000, fan_out_count=20, instructions=5_000, integer_bits=1_000)
@@ -53,10 +55,32 @@ def run_all(bundle):
             flow.run(max_steps=30, clock=NoWaiting(), observers=[lambda event: event.namespace])
 
 
+def show_all(bundle):
+    for form in FORMATS:
+        with clean_refusals():
+            assert b"\x1b" not in "".join(dumped(bundle, form)).encode()
+    for case in bundle.cases:
+        with clean_refusals():
+            Page.of(bundle.select(case.name), "f").html().encode()
+    text = listing_text(bundle.cases)
+    again = compile_bytes("f.fxir", text.encode())
+    if not again.bundle:  # Only what looks like a slip of the pen is refused, as in any source.
+        assert all("there is no type" in fault.message for fault in again.diagnostics)
+    else:
+        assert listing_text(again.bundle.cases) == text
+
+
 def source(name, data):
+    compiled = None
     with clean_refusals():
-        bundle = compile_bytes(name, data, limits=LIMITS).result()
-        run_all(from_bytes(bundle.to_bytes()))
+        compiled = compile_bytes(name, data, limits=LIMITS).result()
+    if compiled:
+        use(from_bytes(compiled.to_bytes()))
+
+
+def use(bundle):
+    run_all(bundle)
+    show_all(bundle)
 
 
 def expression(data):
@@ -76,8 +100,11 @@ def bundle(data):
         sealed = seal(BUNDLE_MAGIC, unpack(data))
     except ValueError:
         sealed = BUNDLE_MAGIC + data
+    loaded = None
     with clean_refusals():
-        run_all(from_bytes(sealed, limits=LIMITS))
+        loaded = from_bytes(sealed, limits=LIMITS)
+    if loaded:
+        use(loaded)
 
 
 def examples(pattern):
@@ -93,12 +120,17 @@ def graphs():
     return [json.dumps(small).encode(), *examples("examples/canvas/*.json")]
 
 
-def bundles():
+def programs():
     compiled = (compile_bytes("f", data).bundle for data in sources() + graphs())
-    return [
-        each.to_bytes()[HEADER_SIZE:]
-        for each in [*filter(None, compiled), build(random_fixture(3))]
-    ]
+    return [*filter(None, compiled), build(random_fixture(3))]
+
+
+def bundles():
+    return [each.to_bytes()[HEADER_SIZE:] for each in programs()]
+
+
+def listings():
+    return [listing_text(each.cases).encode() for each in programs()]
 
 
 TARGETS = {
@@ -106,6 +138,7 @@ TARGETS = {
     "json": (lambda data: source("f.json", data), graphs),
     "expression": (expression, lambda: [b"not (n + 1) * 2 < len(s) <= 9 or {'k': [x.k[0], -1.5]}"]),
     "type": (type_string, lambda: [b"list<dict<string, list[Message]>>"]),
+    "ir": (lambda data: source("f.fxir", data), listings),
     "bundle": (bundle, bundles),
 }
 

@@ -117,7 +117,7 @@ class _Assembly:
                 message = f"`{mnemonic}` belongs directly under `{_HOLDERS[mnemonic]}`"
                 raise Refusal(SYNTAX_ERROR, message, span_of(statement.head))
         else:
-            help = did_you_mean(mnemonic, [*RECORDS, *_HOLDERS, "case", "scenario"])
+            help = did_you_mean(mnemonic[:60], [*RECORDS, *_HOLDERS, "case", "scenario"])
             message = f"there is no statement `{mnemonic[:60]}`"
             raise Refusal(SYNTAX_ERROR, message, span_of(statement.head), help)
 

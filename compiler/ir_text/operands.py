@@ -15,8 +15,8 @@ from ...ir.literals import CONSTANTS
 from ...ir.notation import REFERENCES, entry_hints, notation, without_null
 from ...ir.text import counted, did_you_mean, listed
 from ...ir.types import Type
-from ..expressions import unquoted as unquoted
 from ..expressions import parse_expression
+from ..expressions import unquoted as unquoted
 from ..reading import scalars
 from ..reading.tree import Scalar
 from ..report import Refusal, Report

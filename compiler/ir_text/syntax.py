@@ -23,11 +23,15 @@ _DEEPEST = 2 * VALUE_DEPTH + 16  # A scenario holds values, and an expression co
 _LONGEST_QUOTE = 40
 _LANDMARK = re.compile(
     r"""
-    "(?:[^"\\\n]+|\\.)*+"? | '(?:[^'\\\n]+|\\.)*+'? | `[^`\n]*`? | \#.*
-    | (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<end>\n)
+    (?: [^"'`\#()\[\]{}\n]++ | \#.*
+      | "(?:[^"\\\n]+|\\.)*+"? | '(?:[^'\\\n]+|\\.)*+'? | `[^`\n]*+`?
+    )*+
+    (?: (?P<open>[(\[{]) | (?P<close>[)\]}]) | (?P<end>\n|\Z) )
     """,
     re.VERBOSE,
 )
+"""The next bracket or line break that is in no string and no comment."""
+
 _GAP = re.compile(r"(?:\s+|#.*)*+")
 
 
@@ -89,16 +93,17 @@ def _extents(text: str, deepest: int) -> Iterator[Span]:
         opened, end = list[Span](), len(text)
         for mark in _LANDMARK.finditer(text, start):
             if mark.lastgroup == "open":
-                opened.append(mark.span())
+                opened.append(mark.span("open"))
                 if len(opened) > deepest:
                     message = f"brackets nest deeper than the limit of {deepest}"
-                    raise Refusal("limit_exceeded", message, mark.span())
+                    raise Refusal("limit_exceeded", message, opened[-1])
             elif mark.lastgroup == "close":
                 if not opened:
-                    raise Refusal(SYNTAX_ERROR, f"this `{mark[0]}` closes nothing", mark.span())
+                    message = f"this `{mark['close']}` closes nothing"
+                    raise Refusal(SYNTAX_ERROR, message, mark.span("close"))
                 opened.pop()
-            elif mark.lastgroup == "end" and not opened:
-                end = mark.start()
+            elif not opened:
+                end = mark.start("end")
                 break
         if opened:
             message = f"this `{text[opened[-1][0]]}` is never closed"

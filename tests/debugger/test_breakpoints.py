@@ -179,3 +179,39 @@ def test_a_stripped_bundle_has_flat_ids_but_no_lines(tmp_path):
     session = debug("b 6", "list", "b second__bump", "c", source=fixir.load(tmp_path / "flow.fxb"))
     assert "--map" in session.replies[1] and "--map" in session.replies[2]
     assert session.replies[4].endswith("> second > bump  (second__bump)")
+
+
+@pytest.mark.parametrize(
+    ("commands", "stops"),
+    [
+        (["tbreak twice"], EVERY_TWICE[:1]),
+        (["b twice", "condition 1 x >= 10"], EVERY_TWICE[2:]),
+        (["b twice, x > 99", "condition 1"], EVERY_TWICE),
+        (["b twice", "b last", "disable 1"], ["last"]),
+        (["b twice", "b last", "disable", "enable twice"], EVERY_TWICE),
+        (["b twice;; disable;;b last"], ["last"]),
+    ],
+)
+def test_breakpoints_are_changed_as_in_pdb(commands, stops):
+    assert debug(*commands, *["c"] * (len(stops) + 1)).stops == [*stops, "END"]
+
+
+@pytest.mark.parametrize(
+    ("command", "reply"),
+    [
+        ("xs", "[10, 20]"),
+        ("xs[0] + a", "11"),
+        ("len(xs)", "2"),
+        ("!b", "0"),
+        ("p state.xs", "[10, 20]"),
+        ("p 'a;;b';; p 2", '"a;;b"\n2'),
+        ("args", "a = 1\nb = 0\nxs = [10, 20]\nys = [0]"),
+        ("list 22, 0", "     22 |   second: {subgraph: double, inputs: {x: a}, outputs: {b: x}}"),
+    ],
+)
+def test_pdb_s_ways_to_look(command, reply):
+    assert debug(command).replies[1] == reply
+
+
+def test_longlist_shows_the_whole_node():
+    assert debug("s", "ll").replies[2] == " ->   6 |       twice:\n      7 |         handler: twice"

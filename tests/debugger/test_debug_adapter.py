@@ -39,6 +39,11 @@ def launch(tmp_path):
     return {"program": "flow.fxb", "handlers": "handlers.py", "cwd": str(tmp_path)}
 
 
+@pytest.fixture
+def launcher(tmp_path):
+    return write(tmp_path / "launch.py", "from fixir.tools.cli.main import main\nmain(['dap'])")
+
+
 def members(client, holder, **paging):
     found = client.ask("variables", variablesReference=holder["variablesReference"], **paging)
     return {variable["name"]: variable for variable in found["variables"]}
@@ -48,10 +53,15 @@ def scopes(client, frame):
     return {scope["name"]: scope for scope in client.ask("scopes", frameId=frame["id"])["scopes"]}
 
 
-def test_with_the_client_of_visual_studio_code(tmp_path):
-    launcher = write(tmp_path / "launch.py", "from fixir.tools.cli.main import main\nmain(['dap'])")
+def test_with_the_client_of_visual_studio_code(launcher):
     printed = node("debug_adapter.js", sys.executable, launcher, ROOT / "examples" / "debugging")
     assert printed == "1072.0\n"
+
+
+def test_that_client_finds_a_bundle_s_source_present_or_absent(launch, launcher, tmp_path):
+    write(tmp_path / "flow.yaml", NESTED)
+    printed = node("debug_bundle.js", sys.executable, launcher, tmp_path)
+    assert printed.split() == ["file", "file", "embedded", "embedded"]
 
 
 def test_a_bundle_alone_serves_its_source_and_shows_instances_as_threads(launch):
@@ -60,7 +70,7 @@ def test_a_bundle_alone_serves_its_source_and_shows_instances_as_threads(launch)
         client.ask("configurationDone")
         assert client.event("stopped")["reason"] == "entry"
         source = client.ask("stackTrace", threadId=1)["stackFrames"][0]["source"]
-        assert "path" not in source
+        assert source["path"] == "flow.yaml"
         assert client.ask("source", sourceReference=source["sourceReference"])["content"] == NESTED
 
         wanted = [{"line": 7, "condition": "x == 6"}, {"line": 9}, {"line": 6, "condition": "("}]

@@ -130,7 +130,7 @@ def test_values_that_refuse_comparison_count_as_changed():
     [
         ({"é": [None, True]}, '{"é": [null, true]}'),
         ("\u202e\ud800", '"\\u202e\\ud800"'),
-        ("x" * 10_000, '"' + "x" * 599 + "…"),
+        ("x" * 10_000, '"' + "x" * 596 + "..."),
         ({(1, 2): 3}, "{(1, 2): 3}"),
         (2**20_000, "<an integer of 20001 bits>"),
     ],

@@ -34,9 +34,10 @@ def load(given: Json) -> Launch:
     }
     arguments = argparse.Namespace(file=member(given, "program", str), limit=[], **texts)
     folder = member(given, "cwd", str, "") or os.curdir
-    if not os.path.isdir(folder):
-        raise FixirError("file_unreadable", f"there is no folder {folder}")
-    os.chdir(folder)
+    try:
+        os.chdir(folder)
+    except (OSError, ValueError) as error:
+        raise FixirError("file_unreadable", f"there is no folder {folder} to run in") from error
     bundle = open_bundle(arguments)
     if isinstance(given.get("input"), str):
         arguments.input = given["input"] or None
@@ -48,15 +49,15 @@ def load(given: Json) -> Launch:
         program=arguments.file,
         flow=link_flow(bundle, host_module(arguments), arguments),
         input=input,
-        max_steps=_positive(given, "maxSteps", 1) if "maxSteps" in given else None,
-        history=_positive(given, "history", DEFAULT_HISTORY),
+        max_steps=_positive(given, "maxSteps"),
+        history=_positive(given, "history") or DEFAULT_HISTORY,
         stop_on_entry=member(given, "stopOnEntry", bool, False) and debugging,
         debugging=debugging,
     )
 
 
-def _positive(given: Json, name: str, default: int) -> int:
-    number: int = member(given, name, int, default)
-    if number < 1:
+def _positive(given: Json, name: str) -> int | None:
+    number: int | None = member(given, name, int, None)
+    if number is not None and number < 1:
         raise FixirError("invalid_request", f"`{name}` must be at least 1")
     return number

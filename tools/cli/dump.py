@@ -26,12 +26,14 @@ from ..export.outline import Outline, outline
 from .files import add_file_arguments, open_bundle
 from .terminal import SUCCESS, to_json
 
+FORMATS = ("text", "json", "mermaid", "dot", "sourcemap")
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
     parser.add_argument(
         "--format",
-        choices=("text", "json", "mermaid", "dot", "sourcemap"),
+        choices=FORMATS,
         default="text",
         help="what to print (default: text)",
     )
@@ -39,11 +41,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     bundle = _narrowed(open_bundle(arguments), arguments.case)
-    sys.stdout.writelines(f"{line}\n" for line in _lines(bundle, arguments.format))
+    sys.stdout.writelines(f"{line}\n" for line in dumped(bundle, arguments.format))
     return SUCCESS
 
 
-def _lines(bundle: Bundle, format: str) -> Iterable[str]:
+def dumped(bundle: Bundle, format: str) -> Iterable[str]:
+    """Return the lines of `bundle` in one of `FORMATS`."""
     match format:
         case "text":
             return (line.text for line in listing(bundle.cases))

@@ -7,13 +7,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from ...ir.text import brief, printable
+from ...ir.text import printable
 from ...runtime.events import Event, IsolationEvent, NodeEvent
 from ...runtime.flow import RunOptions
 from ...runtime.frames import Frame
 from ...runtime.run import Run
 from ...runtime.values import State
 from ...runtime.watch import Watcher
+from ..traces import indexed_trace, instances
+from ..values import differs, shown
 from .terminal import say
 
 _QUIET_SECONDS = 0.5
@@ -37,22 +39,13 @@ def reporting(arguments: argparse.Namespace) -> Iterator[RunOptions]:
 
 
 def describe(event: Event) -> str:
-    where = numbered_trace(event.run, event.frame, event.place)
-    attempt = f" (attempt {event.attempt_index + 1})" if event.attempt_index else ""
+    where = indexed_trace(event.run.program, event.place, instances(event.frame))
+    where += f" (attempt {event.attempt_index + 1})" if event.attempt_index else ""
     if isinstance(event, IsolationEvent):
-        caught = event.caught_exception.message
-        return f"{'':>4} isolated  {where}{attempt}  {event.event_name}: {caught}"
+        return f"{'':>4} isolated  {where}  {event.event_name}: {event.caught_exception.message}"
     assert isinstance(event, NodeEvent)
-    return f"{event.step:>4} {event.phase:<9} {where}{attempt}  {_detail(event)}".rstrip()
-
-
-def numbered_trace(run: Run, frame: Frame, place: int) -> str:
-    """Return a trace with the index of each instance, such as `sources[2] > fetch`."""
-    indices = {
-        opened.place: f"[{opened.index}]" for opened in frame.lineage() if opened.index is not None
-    }
-    places = run.program.places
-    return " > ".join(places[at].name + indices.get(at, "") for at in run.program.lineage(place))
+    phase = "failed" if event.error else event.phase
+    return f"{event.step:>4} {phase:<9} {where}  {_detail(event)}".rstrip()
 
 
 def _detail(event: NodeEvent) -> str:
@@ -60,14 +53,16 @@ def _detail(event: NodeEvent) -> str:
         return f"{event.error.category}: {event.error.message}"
     if event.descriptor:
         return f"signal {event.descriptor.signal_id}"
-    before, after = event.pre_state, event.post_state
+    program, before, after = event.run.program, event.pre_state, event.post_state
     if after is None:
-        return f"{event.node_id} {event.location or ''}"
-    by_port = event.run.program.dialect == "canvas"  # Its outputs are no change to its inputs.
-    changed = (
-        name for name in after if by_port or name not in before or before[name] != after[name]
+        is_news = event.node_id != program.trace(event.place)  # An outermost node's is its name.
+        return f"{event.location or ''} {f'({event.node_id})' * is_news}".strip()
+    by_port = program.dialect == "canvas"  # Its outputs are no change to its inputs.
+    return ", ".join(
+        f"{name} = {shown(value)}"
+        for name, value in after.items()
+        if by_port or name not in before or differs(before[name], value)
     )
-    return ", ".join(f"{name} = {brief(after[name])}" for name in changed)
 
 
 class Progress(Watcher):
@@ -95,7 +90,8 @@ class Progress(Watcher):
         while not self._done.wait(delay):
             delay = _SECONDS_BETWEEN_UPDATES
             if self._current and run.hooks:
-                where = printable(numbered_trace(run, *self._current))
+                frame, place = self._current
+                where = printable(indexed_trace(run.program, place, instances(frame)))
                 line = f"{time.monotonic() - began:.0f} s, step {run.hooks.next_step:,}: {where}"
                 columns = shutil.get_terminal_size().columns
                 print(f"\r{line[: columns - 1]}\x1b[K\r", end="", file=sys.stderr, flush=True)

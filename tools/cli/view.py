@@ -53,6 +53,7 @@ def _check(arguments: argparse.Namespace) -> None:
     for option in ("input", "handlers", "ports"):
         if getattr(arguments, option) is not None and not arguments.run:
             arguments.parser.error(f"--{option} needs --run")
-    sources = (arguments.file, arguments.map, arguments.handlers, arguments.ports)
+    given = arguments.input[1:] if (arguments.input or "").startswith("@") else None
+    sources = (arguments.file, arguments.map, arguments.handlers, arguments.ports, given)
     if os.path.realpath(arguments.output) in map(os.path.realpath, filter(None, sources)):
         raise FixirError("file_unwritable", f"writing {arguments.output} would destroy an input")

@@ -7,11 +7,13 @@ from attrs import frozen
 from ...ir.bundle import Selection
 from ...ir.errors import FixirError
 from ...ir.text import did_you_mean
+from ..traces import instances
+from .changes import has_changed
 from .formulas import Formula
+from .messages import in_a_line
 from .moments import Moment
-from .stack import backtrace, instances
+from .stack import backtrace
 from .targets import Target
-from .values import UNSET, differs, in_a_line
 from .views import called, transition
 
 
@@ -35,6 +37,8 @@ class Breakpoint:
     number: int
     trigger: Trigger
     condition: Formula | None = None
+    once: bool = False
+    enabled: bool = True
 
 
 def change_of(selection: Selection, field: str) -> Change:
@@ -57,9 +61,8 @@ class Breakpoints:
         self._warned: set[Breakpoint] = set()
 
     def hit_by(self, moment: Moment) -> tuple[Breakpoint, ...]:
-        return tuple(
-            each for each in self.all if self._fires(each, moment) and self._holds(each, moment)
-        )
+        fired = (each for each in self.all if each.enabled and self._fires(each, moment))
+        return tuple(each for each in fired if self._holds(each, moment))
 
     def _fires(self, breakpoint: Breakpoint, moment: Moment) -> bool:
         match breakpoint.trigger:
@@ -69,7 +72,7 @@ class Breakpoints:
             case Change(name) if moment.kind == "after":
                 old, new = transition(self._selection.program, moment)
                 fields = called(self._selection.program, name, new)
-                return any(differs(old.get(each, UNSET), new.get(each, UNSET)) for each in fields)
+                return any(has_changed(each, old, new) for each in fields)
             case Failure():
                 return moment.kind == "failed"
         return False

@@ -8,11 +8,12 @@ from ...ir.bundle import Selection
 from ...ir.diagnostics import paint
 from ...ir.program import ROOT
 from ...ir.text import counted, printable, width
+from ..traces import indexed_trace
 from .breakpoints import Breakpoint, Change, Failure
+from .changes import described_changes
 from .moments import Moment
-from .stack import SourceFrame, backtrace, indexed_trace, thread_name
+from .stack import SourceFrame, backtrace, thread_name
 from .targets import Target
-from .values import described_changes
 from .views import transition
 
 _LONGEST_LINE = 160  # A line may be a whole JSON file.
@@ -73,7 +74,8 @@ class Display:
             case Failure():
                 trigger = "on any error"
         condition = f", if {breakpoint.condition.text}" if breakpoint.condition else ""
-        return printable(f"Breakpoint {breakpoint.number} {trigger}{condition}")
+        remarks = " (once)" * breakpoint.once + " (disabled)" * (not breakpoint.enabled)
+        return printable(f"Breakpoint {breakpoint.number} {trigger}{condition}{remarks}")
 
     def failure(self, moment: Moment) -> str:
         assert moment.error is not None

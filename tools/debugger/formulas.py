@@ -7,10 +7,19 @@ from ...ir.limits import Limits
 from ...ir.text import did_you_mean, listed
 from ...runtime.causes import message_of
 from ...runtime.evaluation import link_expression
+from ...runtime.values import State, settled
 from .stack import SourceFrame
 
-INDEX = "fan_out_index"
-"""A name that expressions have within an instance, unless a field has it."""
+INDEX, WHOLE = "fan_out_index", "state"
+"""The names of the innermost instance's index and of the whole state, unless a field has them."""
+
+
+def names_in(frame: SourceFrame, whole: bool = False) -> State:
+    """Return what an expression can name. The `whole` costs a copy, so it comes only on request."""
+    extra: State = {} if frame.fan_out_index is None else {INDEX: frame.fan_out_index}
+    if whole:
+        extra[WHOLE] = {name: settled(value) for name, value in frame.state.items()}
+    return extra | frame.shorthands | frame.state
 
 
 class Formula:
@@ -30,9 +39,7 @@ class Formula:
         self._evaluate = link_expression(parsed.expr, limits)
 
     def value_in(self, frame: SourceFrame) -> Any:
-        names = frame.shorthands | frame.state
-        if frame.fan_out_index is not None:
-            names = {INDEX: frame.fan_out_index, **names}
+        names = names_in(frame, WHOLE in self._reads)
         try:
             return self._evaluate(names)
         except Exception as error:

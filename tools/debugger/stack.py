@@ -5,8 +5,8 @@ from attrs import Factory, frozen
 from ...ir.bundle import Selection
 from ...ir.program import ROOT, Program
 from ...ir.source import Location
-from ...runtime.frames import Frame
 from ...runtime.values import State
+from ..traces import indexed_trace, instances
 from .moments import Moment, Thread
 from .views import shorthands, visible
 
@@ -46,17 +46,5 @@ def backtrace(selection: Selection, moment: Moment) -> list[SourceFrame]:
     return frames[::-1]
 
 
-def instances(frame: Frame) -> dict[int, int]:
-    """Return, for the place of each fan-out around `frame`, the instance that `frame` is in."""
-    return {opened.place: opened.index for opened in frame.lineage() if opened.index is not None}
-
-
 def thread_name(program: Program, thread: Thread) -> str:
     return indexed_trace(program, thread.frame.place, instances(thread.frame)) or "main"
-
-
-def indexed_trace(program: Program, place: int, indices: dict[int, int]) -> str:
-    return " > ".join(
-        program.places[each].name + (f"[{indices[each]}]" if each in indices else "")
-        for each in program.lineage(place)
-    )

@@ -1,6 +1,5 @@
 """States, and the differences between them, as text of a bounded length."""
 
-import json
 from collections.abc import Iterator
 from itertools import islice
 from operator import is_
@@ -8,8 +7,9 @@ from typing import Any
 
 from attrs import frozen
 
-from ...ir.text import brief, printable
+from ...ir.text import printable
 from ...runtime.values import Prefix, State
+from .. import values
 
 LONGEST_VALUE = 600
 
@@ -44,21 +44,12 @@ def changes(before: State, after: State, texts: Texts) -> Iterator[tuple[str, Ch
             gained = _gained(old, new)
             if gained:
                 yield field, Change(printable(field), texts.of(field, old), shown(gained), True)
-            elif gained is None and not _alike(old, new):
+            elif gained is None and values.differs(old, new):
                 yield field, Change(printable(field), texts.of(field, old), texts.of(field, new))
 
 
 def shown(value: Any) -> str:
-    """Return the beginning of a value as JSON, without walking through the rest."""
-    text = ""
-    try:
-        for piece in _ENCODER.iterencode(value):
-            text += piece
-            if len(text) > LONGEST_VALUE:
-                return printable(text[:LONGEST_VALUE]) + "…"
-    except (TypeError, ValueError, RecursionError):
-        text = brief(value)
-    return printable(text)
+    return values.shown(value, LONGEST_VALUE)
 
 
 def _gained(old: Any, new: Any) -> list[Any] | None:
@@ -69,17 +60,3 @@ def _gained(old: Any, new: Any) -> list[Any] | None:
     kept = earlier is later or all(map(is_, islice(earlier, len(old)), later))
     appending = isinstance(new, Prefix) or bool(old)  # Any list begins with the empty one.
     return later[len(old) : len(new)] if kept and appending and len(new) >= len(old) else None
-
-
-def _alike(old: Any, new: Any) -> bool:
-    try:
-        return type(old) is type(new) and bool(old == new)
-    except Exception:  # A handler's own objects may refuse to be compared, as arrays do.
-        return False
-
-
-def _as_json(value: Any) -> Any:
-    return value.items[: min(len(value), LONGEST_VALUE)] if type(value) is Prefix else brief(value)
-
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, default=_as_json)

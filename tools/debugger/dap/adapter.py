@@ -16,10 +16,10 @@ from attrs import frozen
 from ....ir.errors import FixirError
 from ....runtime.errors import RunError
 from ....runtime.flow import Flow, Result
+from ...values import shown
 from ..core import Debugger, Stop, exit_status
 from ..motions import Motion, MotionKind
 from ..stack import thread_name
-from ..values import shown
 from .breakpoints import Wishes
 from .capture import Capture
 from .inspection import Inspection

@@ -10,8 +10,8 @@ from ....ir.errors import FixirError
 from ..breakpoints import Breakpoint, Failure, Trigger, change_of
 from ..core import Debugger, Stop
 from ..formulas import Formula
+from ..messages import in_a_line
 from ..targets import Target, find_line, find_name
-from ..values import in_a_line
 from .sources import Sources
 from .wire import Json, member
 

@@ -4,11 +4,12 @@ from typing import Any
 
 from ....ir.errors import FixirError
 from ....runtime.values import settled
+from ...values import shown
+from ..changes import changed_keys
 from ..core import Debugger, Stop
 from ..formulas import INDEX, Formula
 from ..moments import Moment
 from ..stack import SourceFrame, backtrace
-from ..values import changed_keys, shown
 from ..views import transition
 from .sources import Sources
 from .variables import Fields, Handles, described, variables

@@ -28,7 +28,10 @@ class Conventions:
 
 
 class Sources:
-    """Points the client to a file only if that has the very text which was compiled."""
+    """Points the client to a file only if that has the very text which was compiled.
+
+    Otherwise the path comes with a reference, which makes the client ask for the embedded text.
+    """
 
     def __init__(
         self, source: Source | None, program: str, conventions: Conventions, limits: Limits
@@ -36,9 +39,12 @@ class Sources:
         self.source = source
         self.conventions = conventions
         self._limits = limits
-        self._path: str | None = None
-        if source is not None:
-            self._adopt(os.path.join(os.path.dirname(program), base_name(source.path)))
+        self._path = source.path if source else ""
+        self._on_disk = False
+        for folder in (os.path.dirname(program), os.curdir):
+            path = os.path.abspath(os.path.join(folder, base_name(self._path)))
+            if not self._on_disk and self._has_the_text(path):
+                self._path, self._on_disk = path, True
 
     def file_named(self, named: Json) -> str | None:
         """Return the file that the client means, or None for the embedded one."""
@@ -47,9 +53,8 @@ class Sources:
         path: str = member(named, "path", str, "") or member(named, "name", str)
         if path.startswith("file:"):
             path = url2pathname(path.removeprefix("file:").removeprefix("//"))
-        namesake = self.source is not None and base_name(path) == base_name(self.source.path)
-        if namesake and not self._adopt(path) and self._path and os.path.isfile(path):
-            raise FixirError("invalid_breakpoint", f"the program comes from {self._path}")
+        if self.source is not None and base_name(path) == base_name(self.source.path):
+            self._adopt(path)
         return path
 
     def position(self, location: Location | None) -> Json:
@@ -74,19 +79,23 @@ class Sources:
         return line, len(before.decode("utf-16-le", "replace")) + 1
 
     def _described(self, source: Source) -> Json:
-        name = base_name(source.path)
-        if self._path is None:
-            return {"name": name, "sourceReference": REFERENCE, "origin": "embedded in the bundle"}
-        path = Path(self._path).as_uri() if self.conventions.uris else self._path
-        return {"name": name, "path": path}
+        path = Path(self._path).absolute().as_uri() if self.conventions.uris else self._path
+        embedded = {"sourceReference": REFERENCE, "origin": "embedded in the bundle"}
+        return {"name": base_name(source.path), "path": path} | ({} if self._on_disk else embedded)
 
-    def _adopt(self, path: str) -> bool:
+    def _adopt(self, path: str) -> None:
+        """Call the source as the client does, unless that would lose the true file."""
+        is_true = self._has_the_text(path)
+        if is_true or not self._on_disk:
+            self._path, self._on_disk = path, is_true
+        elif os.path.isfile(path):
+            raise FixirError("invalid_breakpoint", f"the program comes from {self._path}")
+
+    def _has_the_text(self, path: str) -> bool:
         if self.source is None or not os.path.isfile(path):
             return False
         try:
             text = decode(path, read_bytes(path, self._limits.source_bytes))[0].text
         except FixirError:
             return False
-        if text == self.source.text:
-            self._path = os.path.abspath(path)
         return text == self.source.text

@@ -8,7 +8,7 @@ from attrs import frozen
 from ....ir.errors import FixirError
 from ....ir.types import kind_of
 from ....runtime.values import settled
-from ..values import shown
+from ...values import shown
 from .wire import Json, member
 
 

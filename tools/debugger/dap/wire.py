@@ -9,7 +9,7 @@ from attrs import frozen
 
 from ....ir.errors import FixirError
 from ....ir.text import brief
-from ..values import in_a_line
+from ..messages import in_a_line
 
 Json = dict[str, Any]
 

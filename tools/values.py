@@ -1,0 +1,35 @@
+"""Shows and compares the values of a run, among which a handler may have put any object."""
+
+import json
+from typing import Any
+
+from ..ir.text import brief, printable, printable_json
+from ..runtime.values import Prefix, settled
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=brief)
+_WIDTH = 72
+
+
+def shown(value: Any, most: int | None = _WIDTH) -> str:
+    """Return one line of JSON. It is cut short at `most` characters, and the rest is not walked."""
+    if type(value) is Prefix:
+        value = value.items[: min(len(value), most or len(value))]
+    text = ""
+    try:
+        for piece in _ENCODER.iterencode(value):
+            text += piece
+            if most is not None and len(text) > most:
+                return printable_json(text[: most - 3]) + "..."
+    except (TypeError, ValueError, RecursionError):  # JSON cannot say it.
+        return printable(brief(value))
+    return printable_json(text)
+
+
+def differs(old: Any, new: Any) -> bool:
+    if old is new:
+        return False
+    old, new = settled(old), settled(new)
+    try:
+        return type(old) is not type(new) or bool(old != new)
+    except Exception:  # Some of the host's objects, such as arrays, refuse to be compared.
+        return True
