@@ -95,9 +95,7 @@ def check_size(root: Template, span: Span, limits: Limits, room: int, report: Re
         message = f"subgraphs nest {root.depth:,} deep, and the limit is {limits.inlining_depth:,}"
         report.error("limit_exceeded", message, span)
     elif root.id_characters > limits.flat_id_characters:
-        message = (
-            f"the flat ids add up to over {limits.flat_id_characters:,} characters"
-        )
+        message = f"the flat ids add up to over {limits.flat_id_characters:,} characters"
         report.error("limit_exceeded", message, span)
 
 

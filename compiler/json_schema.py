@@ -93,4 +93,5 @@ def _leaf(leaf: Leaf) -> Json:
     if leaf.kind == "boolean":
         return {"enum": [True, False, *_YES_OR_NO, *[None] * leaf.nullable]}
     schema: Json = {"type": _LEAF_TYPES.get(leaf.kind, [leaf.kind]) + ["null"] * leaf.nullable}
-    return schema if leaf.minimum is None else schema | {"minimum": leaf.minimum}
+    bounds = {"minimum": leaf.minimum, "maximum": leaf.maximum}
+    return schema | {name: bound for name, bound in bounds.items() if bound is not None}

@@ -1,8 +1,8 @@
 """A small language for the shape of a document, and the pass that holds a tree to a shape."""
 
+import sys
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from math import isfinite
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -25,6 +25,7 @@ class Leaf:
     kind: Literal["text", "integer", "number", "boolean"]
     minimum: int | None = None
     nullable: bool = False
+    maximum: int | None = None
 
 
 @frozen
@@ -136,6 +137,8 @@ def expectation(shape: Shape) -> str:
         case Leaf():
             noun = {"text": "text", "integer": "an integer", "number": "a number"}
             bound = "" if shape.minimum is None else f" of at least {shape.minimum}"
+            if shape.maximum is not None:
+                bound = f" from {shape.minimum} to {shape.maximum:,}"
             return noun.get(shape.kind, "true or false") + bound
         case Choice():
             return f"one of {listed(shape.options)}"
@@ -156,15 +159,17 @@ def _leaf(scalar: Scalar, shape: Leaf) -> Scalar | None:
     if value is None and shape.nullable:
         return scalar
     if shape.kind == "text":
-        return _as_text(scalar) if value is not None or scalar.text else None
+        return _as_text(scalar) if isinstance(value, str) or scalar.text else None
     if shape.kind == "boolean":
         truth = boolean(scalar)
         return None if truth is None else evolve(scalar, value=truth)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
-    if isinstance(value, float) and (shape.kind == "integer" or not isfinite(value)):
+    if isinstance(value, float) and shape.kind == "integer":
         return None
-    return scalar if shape.minimum is None or value >= shape.minimum else None
+    least = -sys.float_info.max if shape.minimum is None else shape.minimum
+    most = sys.float_info.max if shape.maximum is None else shape.maximum
+    return scalar if least <= value <= most else None
 
 
 def _as_text(scalar: Scalar) -> Scalar:

@@ -114,7 +114,8 @@ async def failure_isolation(state: StateMap, call_next: "Next", ctx: "Context") 
                 ctx.run, frame, node, frame.attempt, before, name, update, caught
             )
             tell(hooks.isolate, frame, event)
-        return update | await _on_caught(error, state, ctx)
+        update, renames = update | await _on_caught(error, state, ctx), config.get("renames", {})
+        return {renames.get(name, name): value for name, value in update.items()}
 
 
 async def _catches(error: Exception, category: str | None, ctx: "Context") -> bool:

@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from .values import Update, detached, viewed
@@ -97,15 +98,22 @@ def _count(ctx: "Context", within: object = None) -> int:
 
 
 def _failure(config: Mapping[str, Any], default_message: str) -> Exception:
-    kind = getattr(builtins, config.get("exception_kind", ""), MockFailure)
-    if not (isinstance(kind, type) and issubclass(kind, Exception)):
-        kind = MockFailure
-    error: Any = kind(config.get("message") or default_message)
+    error: Any = _exception(config.get("exception_kind"), config.get("message") or default_message)
     error.category, error.transient = config.get("category"), config.get("transient", False)
     if config.get("cause"):
         error.__cause__ = _failure(config["cause"], "the cause")
     failure: Exception = error
     return failure
+
+
+def _exception(name: str | None, message: str) -> Exception:
+    """Use Python's own class of that name if it can serve, and else a new one."""
+    kind = getattr(builtins, name or "", None)
+    if isinstance(kind, type) and issubclass(kind, Exception) and kind is not StopIteration:
+        with suppress(TypeError):  # A few need more than a message.
+            return kind(message)
+    stand_in: type[MockFailure] = type(name, (MockFailure,), {}) if name else MockFailure
+    return stand_in(message)
 
 
 async def trace_recorder(state: StateMap, call_next: "Next", ctx: "Context") -> Update:

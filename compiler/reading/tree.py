@@ -4,6 +4,7 @@ from attrs import frozen
 
 from ...ir.diagnostics import Note
 from ...ir.source import Span
+from ...ir.text import brief
 from ..report import Report
 
 TWIN = "\0"
@@ -77,6 +78,23 @@ class Map:
 
 Tree = Scalar | Seq | Map
 
+Path = tuple[str | int, ...]
+"""The keys and indices that lead from a tree to one of its values."""
+
+
+def span_at(tree: Tree, path: Path) -> Span:
+    """Return the span of the entry or item at `path`, or of as much of the path as there is."""
+    span = tree.span
+    for step in path:
+        if isinstance(tree, Map) and str(step) in tree:
+            span, tree = tree.entry_span(str(step)), tree.values[str(step)]
+        elif isinstance(tree, Seq) and isinstance(step, int) and step < len(tree.items):
+            tree = tree.items[step]
+            span = tree.span
+        else:
+            break
+    return span
+
 
 def put(
     keys: dict[str, Scalar], values: dict[str, Tree], key: Scalar, value: Tree, report: Report
@@ -98,7 +116,8 @@ def duplicate_key(key: Scalar, first: Scalar, report: Report) -> None:
 
 def describe(tree: Tree) -> str:
     if isinstance(tree, Scalar):
-        shown = tree.text if len(tree.text) <= 40 else f"{tree.text[:40]}..."
+        text = tree.text or ("" if tree.value in (None, "") else brief(tree.value))
+        shown = text if len(text) <= 40 else f"{text[:40]}..."
         if isinstance(tree.value, str):
             return f"the text `{shown}`" if shown else "empty text"
         return f"`{shown}`" if shown else "nothing"

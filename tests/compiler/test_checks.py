@@ -63,6 +63,11 @@ ERRORS = [
     (with_field(type="list<int"), INVALID, '"list<int"'),
     (with_field(type="dict<int>"), INVALID, '"dict<int>"'),
     (graph({"a": {"updat": {}}}), UNKNOWN, '"updat"'),
+    (graph({"a": {"raises": {"cause": {"cause": {"mesage": "x"}}}}}), UNKNOWN, '"mesage"'),
+    (graph({"a": {"flaky": {"failure_sequence": [{"cause": "x"}]}}}), INVALID, '"x"'),
+    (graph({"a": {"sleep_ms": 10**400}}), INVALID, "1000"),
+    (graph({"a": NOOP}, run_count=10_001), INVALID, "10001"),
+    (branching(x={"call": {"middleware": []}}), "parallel_branches_invalid_branch_spec", '"x"'),
     (graph({"a": {}}), INVALID, '"a"'),
     (graph({"a": ["noop"]}), INVALID, "["),
     (graph({"a": NOOP | {"with": {}}}), INVALID, '"with"'),
@@ -117,6 +122,12 @@ WARNINGS = [
     (graph({"a": NOOP}, initial_state={"n": "x"}), "state_validation_error"),
     (graph({"a": NOOP}, expected_compile_error="dangling_edge"), "expected_error_missing"),
     (with_field(type="list[Message]", default=[]), "opaque_type"),
+    (fanning("items_field", "item_field", count=-1), "fan_out_invalid_count"),
+    (fanning(concurrency=0), "fan_out_invalid_concurrency"),
+    (fanning(target_field="n"), "state_validation_error"),
+    (fanning(inputs={"out": "n"}), "state_validation_error"),
+    (using({"subgraph": "worker", "inputs": {"n": "items"}}), "state_validation_error"),
+    (using({"subgraph": "worker", "outputs": {"n": "out"}}), "state_validation_error"),
     (fanning("collect_field"), "fan_out_collects_nothing"),
     (fanning(item_field="unused", inner=graph({"w": {"update": {"n": 1}}})), UNDECLARED),
     (using({"subgraph": "worker", "inputs": {"out": "out"}}), ROUND_TRIP),
@@ -189,3 +200,13 @@ def test_compile_raises_with_every_diagnostic(tmp_path):
     assert [found.file for found in raised.value.diagnostics] == [str(path)] * 2
     with pytest.raises(fixir.CompileError, match="no such file"):
         fixir.compile(tmp_path / "absent.yaml")
+
+
+def test_a_target_must_be_declared_even_if_nothing_is_collected():
+    found = diagnose(fanning("collect_field", target_field="q"))
+    assert [each.code for each in found if each.severity == "error"] == [UNDECLARED]
+
+
+def test_no_edge_leaves_the_end():
+    [error] = diagnose(with_edges(TO_END, {"from": "END", "to": "a"}))
+    assert error.help == "`END` can only be the target of an edge"

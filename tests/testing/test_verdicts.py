@@ -216,3 +216,37 @@ def test_blocking_handlers_overlap_on_real_threads():
         concurrency_invariant={"max_in_flight": 1},
     )
     assert "at most 1\n   = note:   actual: 2" in verdict(source, {"meet": meet}).render()
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        {"session_id": 1},
+        {"observers": [{"name": True}]},
+        {"observers": [{"name": "o"}, {"name": "o"}]},
+        {"observers": [{"name": "o", "sleep_ms_per_event": 10**400}]},
+        {"invocations": 10**30},
+        {"crash_injection": {"after_node": 1.5}},
+        {"seeded_record": {"fan_out_progress": [{"fan_out_node_name": 20}]}},
+    ],
+    ids=lambda scenario: next(iter(scenario)),
+)
+def test_a_scenario_that_no_fixture_could_give_fails_cleanly(scenario):
+    bundle = build(graph(NODES))
+    case = evolve(bundle.cases[0], scenario=scenario)
+    found = run_case("flow", evolve(bundle, cases=(case,)), case, Settings())
+    assert codes(found) == ("failed", ["fixture_schema_invalid"])
+
+
+def test_virtual_time_has_a_limit():
+    assert verdict(graph({"a": {"sleep_ms": 99 * 86_400_000}})).status == "passed"
+    assert codes(verdict(graph({"a": {"sleep_ms": 1e300}}))) == ("failed", ["limit_exceeded"])
+
+
+@pytest.mark.parametrize(
+    "kind", ["ValueError", "QuotaError", "StopIteration", "UnicodeDecodeError"]
+)
+def test_a_mock_raises_an_exception_of_any_name(kind):
+    nodes = {"a": {"raises": {"exception_kind": kind, "message": "no"}}}
+    expected = {"cause": {"exception_type": kind, "message": "no"}}
+    assert verdict(graph(nodes, expected_error=expected)).status == "passed"

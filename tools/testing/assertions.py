@@ -202,8 +202,10 @@ def _successful_attempt(seen: Evidence) -> Any:
 
 
 def _loaded_session(seen: Evidence) -> Any:
-    loads = seen.run.storage.session_loads
-    return loads[0]["state"] if loads and loads[0] else None
+    """A resume takes its state from its own record, so there it means the session that it finds."""
+    storage = seen.run.storage
+    record = next(iter(storage.session_loads), storage.session_at_resume)
+    return record and record["state"]
 
 
 def _saved_session(seen: Evidence) -> Any:

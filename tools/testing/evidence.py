@@ -49,6 +49,7 @@ class Storage:
     session_loads: list[Fields | None] = Factory(list)
     session_saves: list[Fields] = Factory(list)
     explicit_session_saves: int = 0
+    session_at_resume: Fields | None = None
     session_after: Fields | None = None
 
 

@@ -9,6 +9,7 @@ from ...ir.text import did_you_mean
 from ...runtime.context import Context
 from ...runtime.delivery import DrainSummary, Observer
 from ...runtime.events import Event, NodeEvent
+from ...runtime.flow import Flow
 from .evidence import Drain, Invocation
 from .timekeeping import VirtualLoop
 from .written import Malformed, Written
@@ -18,7 +19,20 @@ RAISED = "as the fixture tells it to"
 _SLACK_SECONDS = 0.25  # How late a real timer may be. A virtual one is never late.
 
 
-def mock_observer(declared: Written, program: Program, runs: list[Invocation]) -> Observer:
+def attach_observers(observers: Written, flow: Flow, runs: list[Invocation]) -> list[Observer]:
+    """Attach the graph's observers, and return those that each invocation is to be given."""
+    passed: list[Observer] = []
+    names: dict[str, Written] = {}
+    for declared in observers.items():
+        if names.setdefault(declared["name"].of(str), declared) is not declared:
+            raise Malformed(declared["name"], "is the name of an earlier observer")
+        if declared["behavior"].value != "otel":
+            attach = passed.append if declared["attach"].value == "invocation" else flow.attach
+            attach(_observer(declared, flow.linked.selection.program, runs))
+    return passed
+
+
+def _observer(declared: Written, program: Program, runs: list[Invocation]) -> Observer:
     """It files each event under the latest of `runs`, so that a stray one shows up there."""
     name, pace = declared["name"].of(str), declared["sleep_ms_per_event"]
     subgraph, node = _target(declared["target"], program)

@@ -22,7 +22,7 @@ from .evidence import Invocation
 from .invariants import TRACED
 from .judging import invariants_of
 from .migrating import migrations
-from .observing import RAISED, draining_node, mock_observer, timed
+from .observing import RAISED, attach_observers, draining_node, timed
 from .plan import Step
 from .settings import Settings
 from .storing import Checkpoints, SessionLog, open_store
@@ -86,15 +86,8 @@ class _Performance:
             await self._invoke(run)
 
     def _register(self) -> None:
-        scenario, handlers, passed = self._scenario, self._settings.handlers, []
-        for declared in scenario["observers"].items():
-            if declared["behavior"].value != "otel":
-                observer = mock_observer(declared, self._program, self.runs)
-                if declared["attach"].value == "invocation":
-                    passed.append(observer)
-                else:
-                    self._flow.attach(observer)
-        self._options["observers"] = passed
+        scenario, handlers = self._scenario, self._settings.handlers
+        self._options["observers"] = attach_observers(scenario["observers"], self._flow, self.runs)
         stub = scenario["clock_stub"]
         advance = stub["advance_ms_per_call"].number() / 1000
         self._options["clock"] = StubClock(advance) if stub else LoopClock()
@@ -142,6 +135,9 @@ class _Performance:
         if self._checkpoints:
             with suppress(FixirError):  # The resume itself reports it.
                 run.storage.loaded = self._checkpoints.record(earlier)
+        owners = (run.session_id, *(r.session_id for r in self.runs if r.run_id == earlier))
+        if self._sessions and (owner := next(filter(None, owners), None)):
+            run.storage.session_at_resume = self._sessions.peek(owner)
         return self._flow.aresume(
             earlier,
             signal=step.setting("signal_payload").of(dict, None),

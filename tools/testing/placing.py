@@ -3,10 +3,8 @@
 from collections.abc import Callable
 
 from ...compiler.fixture.parse_document import DEFAULT_CASE
-from ...compiler.fixture.parse_scenario import span_at
-from ...compiler.fixture.scenario_vocabulary import Path
 from ...compiler.reading.document import read_document
-from ...compiler.reading.tree import Map
+from ...compiler.reading.tree import Map, Path, span_at
 from ...compiler.report import Refusal, Report
 from ...ir.limits import Limits
 from ...ir.source import Source, Span

@@ -71,7 +71,8 @@ def of_first(field: str, events: list[NodeEvent]) -> Any:
 
 
 def identities_unique(seen: Evidence) -> bool:
-    fields = ("namespace", "fan_out_index", "branch_name", "attempt_index", "phase")
+    """Where forks nest, only the chains tell one outer instance's events from another's."""
+    fields = ("namespace", "fan_out_index_chain", "branch_name_chain", "attempt_index", "phase")
     return distinct([[getattr(event, field) for field in fields] for event in seen.inner])
 
 
@@ -221,7 +222,9 @@ def category_not(seen: Evidence) -> Any:
     if seen.run.error is None:
         return Absent("no error")
     category = error_view(seen.run.error)["category"]
-    return Judged(category, "none of", lambda excluded: category not in excluded.of(list))
+    written = seen.written
+    excluded = [written.value] if isinstance(written.value, str) else written.of(list)
+    return Judged(category, "none of", lambda _: category not in excluded)
 
 
 def final_list(field: str, judge: Callable[[list[Any]], Any]) -> Rule:

@@ -5,12 +5,18 @@ import selectors
 from typing import Any
 
 from ...runtime.clock import Clock
+from .written import Finding, Stopped
+
+_MOST_DAYS = 100  # Much later, a float is too coarse for asyncio ever to find a timer due.
 
 
 class _SkippingSelector(selectors.DefaultSelector):
     now = 0.0
 
     def select(self, timeout: float | None = None) -> list[tuple[Any, int]]:
+        if timeout and self.now + timeout > _MOST_DAYS * 24 * 3600:
+            message = f"the case waits for longer than the limit of {_MOST_DAYS} days"
+            raise Stopped(Finding("limit_exceeded", message))
         self.now += timeout or 0
         return super().select(None if timeout is None else 0)
 

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from attrs import frozen
 
-from ...compiler.fixture.scenario_vocabulary import Path
+from ...compiler.reading.tree import Path
 from ...ir.errors import FixirError
 from ...ir.text import brief
 
@@ -25,11 +25,18 @@ class Finding:
     error: FixirError | None = None
 
 
-class Malformed(Exception):
+class Stopped(Exception):
+    """A case fails, and cannot go on."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
+
+
+class Malformed(Stopped):
     """A scenario cannot be followed as it is written."""
 
     def __init__(self, at: "Written", problem: str, help: str | None = None) -> None:
-        self.finding = Finding("fixture_schema_invalid", f"`{at}` {problem}", at.path, help=help)
+        super().__init__(Finding("fixture_schema_invalid", f"`{at}` {problem}", at.path, help=help))
 
 
 class Unsupported(Exception):
