@@ -1,5 +1,6 @@
 """The errors of linking and running, as data."""
 
+import copyreg
 import os
 from collections.abc import Iterable
 from functools import cached_property
@@ -98,6 +99,8 @@ class RunError(FixirError):
         self.span = span
         self.notes = notes
         self._state = state
+        # Dask gives every exception class a reducer, which fails on a cause that pickle refuses.
+        copyreg.pickle(type(self), type(self).__reduce__)
 
     @cached_property
     def recoverable_state(self) -> State | None:

@@ -1,6 +1,7 @@
 """The difference between two states. They never change, so identity shows what is the same."""
 
-from operator import is_
+from itertools import compress, islice
+from operator import is_, is_not
 from typing import Any
 
 from ..reducers import append
@@ -50,4 +51,5 @@ def _growth(before: Any, after: Any) -> Any:
         return None
     if type(after) is list:
         return after[len(before) :]
-    return {key: item for key, item in after.items() if before.get(key, _ABSENT) is not item}
+    replaced = compress(after, map(is_not, before.values(), after.values()))
+    return {key: after[key] for key in (*replaced, *islice(after, len(before), None))}

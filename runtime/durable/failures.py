@@ -8,6 +8,7 @@ from ..errors import RunError
 
 RECORD_INVALID = "checkpoint_record_invalid"
 SAVE_FAILED = "checkpoint_save_failed"
+SAME_PROGRAM = "resume it with the program that saved it; the record is unchanged"
 
 
 def reason_of(error: Exception) -> str:

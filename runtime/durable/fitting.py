@@ -7,23 +7,23 @@ from ...ir.program import ROOT
 from ...ir.text import brief, did_you_mean, listed
 from ..errors import Fault, RunError
 from ..groups import branch_places
-from ..linker import ENTER, FAN_OUT, FORK, Linked, LinkedOp
+from ..linker import ENTER, FAN_OUT, FORK, LinkedOp
 from ..run import Run
 from ..schema import LinkedSchema
-from .failures import RECORD_INVALID
+from .failures import RECORD_INVALID, SAME_PROGRAM
 from .migrations import Migration, migrated
+from .outcomes import fit_outcomes
+from .places import operation
 from .progress import Progress, SavedFork, SavedFrame
 
 Graph = tuple[SavedFrame, int, LinkedSchema]
 """A saved frame, with the place that opens it and its schema in the current program."""
 
-_HELP = "resume it with the program that saved it; the record is unchanged"
-
 
 def fit(progress: Progress, run: Run, chain: Sequence[Migration]) -> list[Graph]:
-    """Migrate and check each state and position. Return the graphs, each after the one around it.
+    """Migrate and check all that is saved. Return the graphs, each after the one around it.
 
-    Forks within an instance are left to be matched when, and if, the instance comes to them.
+    A fork's count and inputs are left to be matched when, and if, the run comes to it.
     """
     graphs: list[Graph] = [(progress.root, ROOT, run.linked.schemas[0])]
     for graph in graphs:
@@ -32,6 +32,8 @@ def fit(progress: Progress, run: Run, chain: Sequence[Migration]) -> list[Graph]
         _fit_state(graph, run, chain)
     for frame in progress.frames():
         frame.positions.clear()
+        for fork in frame.forks.values():
+            fit_outcomes(fork, run, migrating=bool(chain))
     return graphs
 
 
@@ -45,33 +47,22 @@ def overlay(graphs: Sequence[Graph], fields: Mapping[str, Any]) -> None:
         frame.state = schema.overlay(frame.state or {}, {name: value})
 
 
-def operation(linked: Linked, place: int, kind: int) -> tuple[int, LinkedOp] | None:
-    """Return the instruction of this `kind` with which a node opens frames, and its address."""
-    program = linked.selection.program
-    pc = program.starts[place]
-    while pc < len(linked.code) and program.place_at[pc] == place:
-        if linked.code[pc][0] == kind:
-            return pc, linked.code[pc]
-        pc += 1
-    return None
-
-
 def _opened(graph: Graph, run: Run) -> Iterator[Graph]:
     frame, around, _ = graph
     if frame.node is None:
         return
     nodes, name = run.program.children[around], frame.node.path[-1]
-    trace = " > ".join(frame.node.path)
+    trace = frame.node.trace
     if name not in nodes:
         message = f"the run was saved at `{trace}`, and the program has no such node"
-        raise RunError(RECORD_INVALID, message, help=did_you_mean(name, nodes) or _HELP)
+        raise RunError(RECORD_INVALID, message, help=did_you_mean(name, nodes) or SAME_PROGRAM)
     place = nodes[name]
 
     def opener(kind: int, what: str) -> tuple[int, LinkedOp]:
         if found := operation(run.linked, place, kind):
             return found
         message = f"the run was saved within `{trace}`, which is no longer {what}"
-        raise RunError(RECORD_INVALID, message, help=_HELP)
+        raise RunError(RECORD_INVALID, message, help=SAME_PROGRAM)
 
     if frame.inner is not None and frame.inner.node is None:
         frame.inner = None
@@ -96,8 +87,8 @@ def _branches(fork: SavedFork, pc: int, op: LinkedOp, run: Run) -> Iterator[Grap
         if name not in fork.under_way or schema is not None:
             known.add(name)
     if gone := [str(name) for name in (*fork.outcomes, *fork.under_way) if name not in known]:
-        message = f"`{' > '.join(fork.node.path)}` no longer has the saved branch {listed(gone)}"
-        raise RunError(RECORD_INVALID, message, help=_HELP)
+        message = f"`{fork.node.trace}` no longer has the saved branch {listed(gone)}"
+        raise RunError(RECORD_INVALID, message, help=SAME_PROGRAM)
 
 
 def _fit_state(graph: Graph, run: Run, chain: Sequence[Migration]) -> None:

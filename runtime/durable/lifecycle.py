@@ -18,15 +18,15 @@ from ..values import State, detached
 from .failures import RECORD_INVALID, SAVE_FAILED, caused_by
 from .fitting import Graph, fit, overlay
 from .journal import ROOT_FRAME, STEP
-from .listing import IN_PROGRESS, progress_of
+from .listing import progress_of
 from .migrations import Migration, declared, registered, shortest_chain
+from .places import node_at
 from .progress import Progress, SavedFrame
 from .recorder import Recorder
+from .resuming import Signal, already_running, check_case, check_signal, not_found
 from .sessions import SESSION_SAVE_FAILED, Session, Sessions
 from .store import RunSummary, Store, StoreError
-from .writer import Writer, node_at
-
-_NOT_SUSPENDED = "suspension_record_invalid"
+from .writer import Writer
 
 
 class Lifecycle:
@@ -44,7 +44,6 @@ class Lifecycle:
         self._run = run
         self._held = ExitStack()
         self._session: Session | None = None
-        self._writer: Writer | None = None
         self._recorder: Recorder | None = None
         if isinstance(run.store, str | os.PathLike):
             from .sqlite import SQLiteStore
@@ -69,16 +68,17 @@ class Lifecycle:
         state = (self._session or run.linked).initial_state(given)
         if run.store is not None:
             try:
-                self._create(state).open()
+                recorder = self._create(state)
+                recorder.writer.open()
             except Exception as error:
                 raise caused_by(error, SAVE_FAILED, "the run cannot be saved") from error
-            self._attach(0)
+            self._attach(recorder, 0)
         return state
 
     def resume(
         self,
         run_id: str,
-        signal: Mapping[str, Any] | None,
+        signal: Signal,
         changes: Mapping[str, Any] | None,
         migrations: Iterable[Migration] | None,
     ) -> tuple[State, bool]:
@@ -120,12 +120,12 @@ class Lifecycle:
             error=None,
         )
         try:
-            writer = self._record(summary, progress)
+            recorder = self._record(summary, progress)
             if waking:
-                writer.open()
+                recorder.writer.open()
         except Exception as error:
             raise caused_by(error, SAVE_FAILED, "the run cannot be saved") from error
-        self._attach(progress.next_step)
+        self._attach(recorder, progress.next_step)
         return state, True
 
     def complete(self, state: State) -> None:
@@ -136,13 +136,13 @@ class Lifecycle:
         except Exception as error:
             what = "the run has ended, but its session cannot be saved"
             raise caused_by(error, SESSION_SAVE_FAILED, what, **more) from error
-        if self._writer is None or self._recorder is None:
+        if (recorder := self._recorder) is None:
             return
         try:
             if self._run.store is None:  # Nobody would ever clear out the fallback.
-                self._store.delete(self._writer.summary.id)
+                self._store.delete(recorder.writer.summary.id)
             else:
-                self._writer.amend(status="completed", **self._position(self._recorder.latest))
+                recorder.writer.amend(status="completed", **self._position(recorder.latest))
         except Exception as error:
             what = "the run has ended, but that cannot be saved"
             raise caused_by(error, SAVE_FAILED, what, **more) from error
@@ -173,11 +173,10 @@ class Lifecycle:
 
     def _pause(self, suspension: Suspend, states: list[State]) -> None:
         frame, place, descriptor = suspension.frame, suspension.place, suspension.descriptor
-        unwatched = self._writer is None
-        writer, recorder = self._writer or self._create(states[0]), self._recorder
-        assert recorder is not None
-        if unwatched:
+        if (recorder := self._recorder) is None:
+            recorder = self._create(states[0])
             recorder.catch_up(frame, states)
+        writer = recorder.writer
         recorder.move(frame, place, suspension.completes, states[-1])
         if suspension.completes:
             writer.pending.append([STEP, None, place, frame.step, frame.attempt, None])
@@ -190,9 +189,9 @@ class Lifecycle:
         )
 
     def _record_ending(self, ending: BaseException) -> None:
-        writer, recorder = self._writer, self._recorder
-        if writer is None or recorder is None or recorder not in self._run.watchers:
+        if (recorder := self._recorder) is None or recorder not in self._run.watchers:
             return
+        writer = recorder.writer
         if writer.summary.status != "running":
             return
         if not isinstance(ending, RunError):
@@ -206,7 +205,7 @@ class Lifecycle:
                 position = {"trace": ending.trace, "location": _text(ending.location)}
             writer.amend(status="failed", error=f"{ending.category}: {ending.message}", **position)
 
-    def _create(self, state: State) -> Writer:
+    def _create(self, state: State) -> Recorder:
         run, now = self._run, time()
         if not self._take(run.run_id) or self._store.summary(run.run_id) is not None:
             raise StoreError("run_exists", f"the store already has a run {run.run_id}")
@@ -223,15 +222,14 @@ class Lifecycle:
         )
         return self._record(summary, Progress(SavedFrame(ROOT_FRAME, state)))
 
-    def _record(self, summary: RunSummary, start: Progress) -> Writer:
-        self._writer = Writer(self._run.linked, self._store, summary, start)
-        self._recorder = Recorder(self._run, self._writer, start)
-        return self._writer
+    def _record(self, summary: RunSummary, start: Progress) -> Recorder:
+        writer = Writer(self._run.linked, self._store, summary, start)
+        self._recorder = Recorder(self._run, writer, start)
+        return self._recorder
 
-    def _attach(self, next_step: int) -> None:
+    def _attach(self, recorder: Recorder, next_step: int) -> None:
         """The recorder comes first, so that other watchers hear of a node once it is saved."""
-        run, recorder = self._run, self._recorder
-        assert recorder is not None
+        run = self._run
         run.watch([recorder, *run.watchers])
         assert run.hooks is not None
         run.hooks.next_step, run.has_progress = next_step, recorder.has_progress
@@ -241,24 +239,17 @@ class Lifecycle:
             self._held.callback(self._store.release, run_id)
         return taken
 
-    def _claim(self, run_id: str, signal: Mapping[str, Any] | None) -> RunSummary:
+    def _claim(self, run_id: str, signal: Signal) -> RunSummary:
         """Return the summary of the run, once this invocation is the one that may resume it."""
         summary = self._store.summary(run_id)
         if summary is not None:
             if not self._take(summary.id):
-                category = IN_PROGRESS if signal is None else _NOT_SUSPENDED
-                raise RunError(category, f"run {run_id} is already running")
+                raise already_running(run_id, signal)
             summary = self._store.summary(run_id)  # Until now, another could have changed it.
         if summary is None:
-            category = "checkpoint_not_found" if signal is None else _NOT_SUSPENDED
-            help = "`store=` says where it is" if self._run.store is None else None
-            raise RunError(category, f"the store has no run {run_id}", help=help)
-        _check_signal(summary, run_id, signal)
-        own = self._run.linked.selection.case.name
-        if summary.case != own and any(
-            c.name == summary.case for c in self._run.linked.bundle.cases
-        ):
-            raise RunError(RECORD_INVALID, f"run {run_id} is of case `{summary.case}`, not `{own}`")
+            raise not_found(run_id, signal, has_store=self._run.store is not None)
+        check_signal(summary, run_id, signal)
+        check_case(summary, run_id, self._run.linked)
         return summary
 
     def _bind_session(self) -> None:
@@ -272,21 +263,7 @@ class Lifecycle:
         if place == ROOT:
             return {}
         node = node_at(self._run.linked, place)
-        return {"trace": " > ".join(node.path), "location": node.location}
-
-
-def _check_signal(summary: RunSummary, run_id: str, signal: Mapping[str, Any] | None) -> None:
-    if summary.status == "suspended" and signal is None:
-        message = f"run {run_id} is suspended, and waits for the signal `{summary.signal_id}`"
-        help = "give the signal's payload, which may be `{}`, with `--signal` or `signal=`"
-        raise RunError(RECORD_INVALID, message, help=help)
-    # Whoever died while delivering a signal cannot know whether it arrived, and may try again.
-    repeated = summary.status in ("running", "interrupted") and summary.signal == signal
-    if summary.status != "suspended" and signal is not None and not repeated:
-        status = "crashed" if summary.status == "running" else summary.status
-        advice = None if status == "completed" else "resume it without a signal"
-        message = f"run {run_id} is not suspended: its status is `{status}`"
-        raise RunError(_NOT_SUSPENDED, message, help=advice)
+        return {"trace": node.trace, "location": node.location}
 
 
 def _overlay(

@@ -46,7 +46,7 @@ def up_to_date(store: Store, summary: RunSummary) -> RunSummary:
             node = progress.positions[-1].node if progress.positions else None
             summary = evolve(summary, saved_at=progress.saved_at)
             if node is not None:
-                summary = evolve(summary, trace=" > ".join(node.path), location=node.location)
+                summary = evolve(summary, trace=node.trace, location=node.location)
     return summary
 
 

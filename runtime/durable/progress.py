@@ -20,6 +20,10 @@ class Node:
     path: Path
     location: str | None = None
 
+    @property
+    def trace(self) -> str:
+        return " > ".join(self.path)
+
 
 @frozen
 class Position:

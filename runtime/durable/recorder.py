@@ -53,7 +53,7 @@ def _whole_or_fatal(moment: Moment) -> Moment:
         try:
             moment(recorder, *arguments)
         except BaseException as failure:
-            recorder._writer.failure = recorder._writer.failure or failure
+            recorder.writer.failure = recorder.writer.failure or failure
             raise
 
     return cast(Moment, guarded)
@@ -66,7 +66,7 @@ class Recorder(Watcher):
         self.latest = ROOT
         self.buffered = 0
         self._run = run
-        self._writer = writer
+        self.writer = writer
         self._pending = writer.pending
         self._places = run.program.places
         self._root = start.root
@@ -113,8 +113,8 @@ class Recorder(Watcher):
         if track.returning:  # This node was saved before. Only its edge has been followed again.
             track.returning, self.latest = False, node
             return
-        if node not in self._writer.named:
-            self._writer.name(node)
+        if node not in self.writer.named:
+            self.writer.name(node)
         if track.saved is not None:
             self._pending.append([MOVE, track.number, node, True, *difference(track.saved, state)])
             track.saved = state
@@ -141,7 +141,7 @@ class Recorder(Watcher):
                 for index in range(len(group.outcomes)):
                     group.outcomes[index] = earlier.outcomes.get(group.identity(index)[1])
                 return
-        track.fork, track.under_way, node = self._number(), {}, self._writer.name(group.place)
+        track.fork, track.under_way, node = self._number(), {}, self.writer.name(group.place)
         self._pending.append([FORK, track.fork, track.number, node, visit, count, digest])
 
     @_whole_or_fatal
@@ -159,7 +159,7 @@ class Recorder(Watcher):
 
     def move(self, frame: Frame, place: int, done: bool, state: State) -> None:
         """Note that a frame is at a node or after it, which drops whatever it had opened."""
-        track, node = frame.track, self._writer.name(place)
+        track, node = frame.track, self.writer.name(place)
         self._pending.append([MOVE, track.number, node, done, *difference(track.saved, state)])
         track.saved, track.reached = state, None
 
@@ -208,7 +208,7 @@ class Recorder(Watcher):
             return
         self.buffered = 0
         try:
-            self._writer.save()
+            self.writer.save()
         except Exception as cause:
             program, message = self._run.program, f"the run cannot be saved: {reason_of(cause)}"
             pc = program.commits.get(place) or program.starts[place]

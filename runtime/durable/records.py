@@ -13,9 +13,9 @@ from ..flow import Flow
 from ..groups import Failed, Outcome
 from ..linker import FAN_OUT
 from ..run import new_id
-from .fitting import operation
 from .journal import ROOT_FRAME
 from .listing import progress_of
+from .places import operation, place_of
 from .progress import Node, Path, Position, Progress, SavedFork, SavedFrame
 from .store import RunSummary, Store
 from .writer import Writer
@@ -113,12 +113,7 @@ def _instance(fork: SavedFork, index: int, field: str) -> Record:
 
 def _collected_field(flow: Flow, path: Path) -> str:
     """Return the field of an instance that is its result, or "" if there is none."""
-    children, place = flow.linked.selection.program.children, 0
-    for name in path:
-        if name not in children[place]:
-            return ""
-        place = children[place][name]
-    found = operation(flow.linked, place, FAN_OUT)
+    found = operation(flow.linked, place_of(flow.linked.selection.program, path), FAN_OUT)
     return next((field for _, field in found[1][1].op.collect), "") if found else ""
 
 

@@ -63,8 +63,12 @@ class SQLiteStore:
         if problem := _misplacement(file, create):
             raise StoreError("store_unavailable", f"cannot open the store {self.path}: {problem}")
         with self._using():
+            if os.path.exists(file) and os.path.getsize(file) == 1:
+                raise ValueError("it is one byte long")  # SQLite would write over it.
+            self._read_only = _is_read_only(file)
+            address = _address(file, self._read_only)
             self._db = sqlite3.connect(
-                _address(file), timeout, isolation_level=None, check_same_thread=False, uri=True
+                address, timeout, isolation_level=None, check_same_thread=False, uri=True
             )
             try:
                 self._prepare(fsync, time.monotonic() + timeout)
@@ -85,6 +89,8 @@ class SQLiteStore:
 
     def claim(self, run_id: str) -> bool:
         with self._using():
+            if self._read_only:  # Or a resume would run a node, and only then fail to save it.
+                raise OSError(errno.EACCES, "it or its folder may not be written to")
             return claims.claim(self._claims, run_id)
 
     def release(self, run_id: str) -> None:
@@ -250,7 +256,7 @@ def _misplacement(file: str, create: bool) -> str | None:
     if os.path.isdir(file):
         return "it is a folder"
     if os.path.exists(file):
-        return None
+        return None if os.path.isfile(file) else "it is not a regular file"
     if not create:
         return "there is no such file"
     if not os.path.isdir(folder := os.path.dirname(file)):
@@ -258,11 +264,18 @@ def _misplacement(file: str, create: bool) -> str | None:
     return None if os.access(folder, os.W_OK) else "its folder is read-only"
 
 
-def _address(file: str) -> str:
+def _is_read_only(file: str) -> bool:
+    """A file that nobody may write to is meant to stay as it is, even by the superuser."""
+    if not os.path.exists(file):
+        return False
+    allowed = os.access(file, os.W_OK) and os.access(os.path.dirname(file), os.W_OK)
+    return not (allowed and os.stat(file).st_mode & 0o222)
+
+
+def _address(file: str, read_only: bool) -> str:
     """SQLite would leave read-only side files by a read-only store, which then stays so."""
-    writable = os.access(file, os.W_OK) and os.access(os.path.dirname(file), os.W_OK)
-    at_rest = os.path.exists(file) and not os.path.exists(f"{file}-wal")
-    return Path(file).as_uri() + ("?immutable=1" if at_rest and not writable else "")
+    mode = "?mode=ro" if os.path.exists(f"{file}-wal") else "?immutable=1"
+    return Path(file).as_uri() + (mode if read_only else "")
 
 
 def _primary_code(error: sqlite3.Error) -> int:

@@ -8,18 +8,14 @@ from attrs import evolve
 from ..linker import Linked
 from .encoding import packer, sealed, unstorable
 from .journal import Change, naming, replay, snapshot
-from .progress import Node, Progress
+from .places import node_at
+from .progress import Progress
 from .store import RunSummary, Store
 
 # A journal is folded into a snapshot once it has grown by this much and by some snapshots' worth,
 # so that folding adds a bounded share to the cost of each save.
 _LEAST_GROWTH = 256 * 1_024
 _SNAPSHOTS_OF_GROWTH = 4
-
-
-def node_at(linked: Linked, place: int) -> Node:
-    location = linked.selection.location(place)
-    return Node(linked.selection.program.path(place), str(location) if location else None)
 
 
 class Writer:

@@ -222,6 +222,14 @@ def test_odd_values_come_back_equal():
     assert resumed(flow, crashed(flow, 1, {"v": odd}))[0]["v"] == odd
 
 
+def test_a_mapping_is_restored_with_its_replaced_and_added_entries():
+    notes = {"type": "dict", "default": {"a": 1, "b": 2}, "reducer": "merge"}
+    flow = link(
+        graph({"x": {"update": {"v": {"a": True, "c": 3}}}, "y": ADD}, {"n": 0, "v": notes})
+    )
+    assert repr(resumed(flow, crashed(flow, 1))[0]["v"]) == "{'a': True, 'b': 2, 'c': 3}"
+
+
 def test_a_save_does_not_grow_with_the_run():
     inner = graph({"look": ADD}, {"n": 0, "log": {"type": "list", "default": []}})
     body = {

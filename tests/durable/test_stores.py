@@ -100,6 +100,7 @@ def truncated(path):
         (newer, "store_too_new"),
         (truncated, "store_corrupt"),
         (lambda path: path.write_text("notes\n" * 100), "store_corrupt"),
+        (lambda path: path.write_text("\n"), "store_corrupt"),
         (lambda path: execute(path, "CREATE TABLE theirs (x)"), "store_corrupt"),
     ],
 )
@@ -128,16 +129,33 @@ def test_a_store_that_stops_taking_writes_keeps_its_earlier_saves(path, pragma, 
     assert flow.resume("r", store=path).state == {"log": ["a", "x" * 9_000]}
 
 
-def test_a_read_only_store_can_be_listed_and_gains_no_files(path, monkeypatch):
+def test_a_read_only_store_can_be_listed_and_gains_no_files(path):
     flow = link(graph({"a": {"update": {"n": 1}}}))
     flow.run(store=path, run_id="r")
     files = set(path.parent.iterdir())
-    monkeypatch.setattr(os, "access", lambda *_: False)  # No permission would stop a superuser.
+    path.chmod(0o444)
     with SQLiteStore(path) as store:
         assert [run.id for run in store.runs()] == ["r"]
         with pytest.raises(RunError, match="is read-only"):
             flow.run(store=store)
         assert set(path.parent.iterdir()) == files
+
+
+def test_a_resume_from_a_read_only_store_runs_no_node(path):
+    calls = []
+    flow = link(graph({"a": {"handler": "h"}}), {"h": lambda _: calls.append(1) or 1 / 0})
+    with pytest.raises(RunError):
+        flow.run(store=path, run_id="r")
+    path.chmod(0o444)
+    with pytest.raises(StoreError, match="is read-only"):
+        flow.resume("r", store=path)
+    assert calls == [1]
+
+
+def test_a_pipe_is_no_store(path):
+    os.mkfifo(path)
+    with pytest.raises(StoreError, match="it is not a regular file"):
+        SQLiteStore(path)
 
 
 def test_a_canvas_graph_is_refused_a_store(path):

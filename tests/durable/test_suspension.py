@@ -163,3 +163,11 @@ def test_of_threads_that_signal_at_once_one_goes_ahead(tmp_path):
     with ThreadPoolExecutor(6) as threads:
         outcomes = sorted(threads.map(signal, range(6)))
     assert (outcomes, len(calls)) == (["completed", *["suspension_record_invalid"] * 5], 1)
+
+
+def test_a_kept_context_cannot_suspend_a_run_that_has_ended(store):
+    kept = []
+    flow = link(graph({"a": {"handler": "keep"}}), {"keep": lambda _, ctx: kept.append(ctx)})
+    assert flow.run(store=store).outcome == "completed"
+    with pytest.raises(RunError, match="suspension_in_unsupported_context"):
+        kept[0].suspend("late")

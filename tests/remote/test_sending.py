@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import pickle
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -203,3 +204,13 @@ def test_a_broken_pool_leaves_a_run_that_resumes(tmp_path):
     resumed = cli("resume", flow, run["id"], *options)
     assert json.loads(resumed.stdout)["out"] == [0, 2, 4, 6, 8]
     assert (tmp_path / "calls").read_text().split() == ["0", "1", "2", "3", "3", "4"]
+
+
+def test_an_error_with_a_cause_that_pickle_refuses_is_pickled_under_dask(dask):
+    def fail(_):
+        raise ValueError(threading.Lock())
+
+    with pytest.raises(fixir.RunError) as caught:
+        link(graph({"a": {"handler": "fail"}}), {"fail": fail}).run()
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert (copy.message, type(copy.original).__name__) == (caught.value.message, "ValueError")

@@ -62,7 +62,7 @@ def _details(store: Store, summary: RunSummary) -> dict[str, Any]:
     more = {
         "completed_nodes": progress.completed,
         "forks": [
-            {"trace": " > ".join(fork.node.path), "finished": len(fork.outcomes), "of": fork.count}
+            {"trace": fork.node.trace, "finished": len(fork.outcomes), "of": fork.count}
             for frame in frames
             if frame.state is not None
             for fork in frame.forks.values()

@@ -1,0 +1,32 @@
+"""Finds in the program at hand what a saved run knows only by name."""
+
+from ...ir.program import ROOT, Program
+from ..linker import Linked, LinkedOp
+from .progress import Node, Path
+
+
+def node_at(linked: Linked, place: int) -> Node:
+    location = linked.selection.location(place)
+    return Node(linked.selection.program.path(place), str(location) if location else None)
+
+
+def place_of(program: Program, path: Path) -> int | None:
+    place = ROOT
+    for name in path:
+        if name not in program.children[place]:
+            return None
+        place = program.children[place][name]
+    return place
+
+
+def operation(linked: Linked, place: int | None, kind: int) -> tuple[int, LinkedOp] | None:
+    """Return the instruction of this `kind` with which a node opens frames, and its address."""
+    program = linked.selection.program
+    if place is None or place not in program.starts:
+        return None
+    pc = program.starts[place]
+    while pc < len(linked.code) and program.place_at[pc] == place:
+        if linked.code[pc][0] == kind:
+            return pc, linked.code[pc]
+        pc += 1
+    return None
