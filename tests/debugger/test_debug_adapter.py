@@ -217,6 +217,8 @@ def test_bad_requests_are_refused_and_the_session_goes_on(launch, tmp_path):
         ("launch", launch | {"handlers": None}, "the handler `twice` is missing"),
         ("launch", launch | {"case": "other"}, "no case is named `other`"),
         ("launch", launch | {"input": [1]}, "`input` must be an object"),
+        ("launch", launch | {"input": "\ud800"}, "invalid JSON"),
+        ("launch", launch | {"cwd": "absent"}, "there is no folder absent"),
         ("launch", launch | {"history": 0}, "at least 1"),
         ("next", {"threadId": 1}, "the run is not stopped"),
         ("setBreakpoints", {"source": 3}, "`source` must be an object"),

@@ -108,3 +108,16 @@ def test_a_run_in_which_no_node_fires_says_so(tmp_path):
     starved = {"id": "out", "type": "graphOut", "config": {"portName": "y"}}
     done = cli("debug", write(tmp_path / "flow.json", {"nodes": [starved], "edges": []}))
     assert (done.returncode, done.stdout) == (0, "The run completed without running any node.\n")
+
+
+@pytest.mark.parametrize(
+    ("redirection", "last"),
+    [("<utf-8-sig", '"é"'), ("<utf-16", '"é"'), ("<&-", "> first  (first)")],
+)
+def test_commands_come_in_any_encoding_or_not_at_all(folder, redirection, last):
+    for encoding in ("utf-8-sig", "utf-16"):
+        (folder / encoding).write_bytes("step\r\np 'é'\r\n".encode(encoding))
+    script = f'"$0" -m fixir debug flow.fxb --handlers handlers.py {redirection}'
+    command = ["sh", "-c", script, sys.executable]
+    printed = subprocess.check_output(command, cwd=folder, encoding="utf-8")
+    assert printed.splitlines()[-1] == last

@@ -40,7 +40,8 @@ def load(given: Json) -> Launch:
         raise FixirError("file_unreadable", f"there is no folder {folder} to run in") from error
     bundle = open_bundle(arguments)
     if isinstance(given.get("input"), str):
-        arguments.input = given["input"] or None
+        # A lone surrogate has no UTF-8, so it becomes JSON's escape again.
+        arguments.input = given["input"].encode(errors="backslashreplace").decode() or None
         input = json_argument(arguments, "input")
     else:
         input = member(given, "input", dict, None)

@@ -5,11 +5,14 @@ printf 'break flow.yaml:18\\ncontinue\\nwhere\\n' | fixir debug flow.fxb
 """
 
 import argparse
+import codecs
+import io
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from itertools import chain
 from typing import TextIO
 
 from ...ir.text import printable
@@ -49,7 +52,7 @@ def main(arguments: argparse.Namespace) -> int:
     bundle, given = open_bundle(arguments), json_argument(arguments, "input")
     flow = link_flow(bundle, host_module(arguments), arguments)
     out = sys.stdout
-    reader = _Keyboard(out) if sys.stdin.isatty() else _Script(out)
+    reader = _Keyboard(out) if sys.stdin and sys.stdin.isatty() else _Script(out)
     console = Console(reader.read, lambda line: print(line, file=out, flush=True), has_colour(out))
     prompt = Prompt(flow, console, arguments.history)
     with redirect_stdout(sys.stderr), _pausing_on_interrupt(prompt):
@@ -63,13 +66,23 @@ class _Script:
     """Echoes each command, so that the output reads as it would have on a terminal."""
 
     def __init__(self, out: TextIO) -> None:
-        self._out = out
+        self._out, self._lines = out, _piped_lines()
 
     def read(self) -> str | None:
-        line = sys.stdin.buffer.readline().decode("utf-8-sig", "replace")
+        line = next(self._lines, "")
         if line.strip():
             print(_PROMPT + printable(line.strip()), file=self._out, flush=True)
         return line or None
+
+
+def _piped_lines() -> Iterator[str]:
+    """Yield each line as it arrives. As in a source, a byte order mark tells of UTF-16."""
+    stream = sys.stdin.buffer if sys.stdin else io.BytesIO()
+    first = stream.readline()
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        yield from io.StringIO((first + stream.read()).decode("utf-16", "replace"))
+    else:
+        yield from (line.decode("utf-8-sig", "replace") for line in chain([first], stream))
 
 
 class _Keyboard:
