@@ -2,16 +2,16 @@
 
 from ..report import Report
 from .flat import FlatGrant, prefixed, unique
-from .syntax import Container, Graph, Node
+from .syntax import Container, Graph, Node, Site
 
 
 def name_containers(graphs: dict[int, Graph], ids: list[str]) -> dict[Container, str]:
     """Of two containers with equal flat ids, the shallower keeps it."""
     owned = [(at, item) for at, graph in graphs.items() for item in graph.containers.values()]
-    depths: dict[Graph | None, int] = {None: 0}
-    for graph in graphs.values():
-        depths[graph] = depths[graph.outer] + 1
-    ranked = sorted(owned, key=lambda pair: depths[graphs[pair[0]]])
+    depths: dict[Site | None, int] = {None: 0}
+    for site in filter(None, (graph.site for graph in graphs.values())):
+        depths[site] = depths[site.outer] + 1
+    ranked = sorted(owned, key=lambda pair: depths[graphs[pair[0]].site])
     names = unique([prefixed(ids, holder, item.id.text) for holder, item in ranked])
     id_of = {item: name for (_, item), name in zip(ranked, names, strict=True)}
     return {item: id_of[item] for _, item in owned}
@@ -53,7 +53,6 @@ def resolve_grants(
     return grants
 
 
-def _nearest(graph: Graph | None, name: str) -> Container | None:
-    while graph and name not in graph.containers:
-        graph = graph.outer
-    return graph.containers[name] if graph else None
+def _nearest(graph: Graph, name: str) -> Container | None:
+    around = (site.containers[name] for site in graph.sites() if name in site.containers)
+    return graph.containers.get(name) or next(around, None)

@@ -11,7 +11,7 @@ from ...ir.text import listed
 from ..reading.data import data
 from ..reading.tree import Map, Scalar, Seq, Tree, describe
 from ..report import Report
-from .syntax import Container, Document, Edge, End, Grant, Graph, Node, Port
+from .syntax import Container, Document, Edge, End, Grant, Graph, Node, Port, Site
 from .vocabulary import BOUNDARIES, COMPOSITE, ITER_IN, ITER_OUT, PIVOTS, PORTS_KEY
 
 T = TypeVar("T", Map, Seq, Scalar)
@@ -78,7 +78,8 @@ def _node(tree: Map, id: Scalar, graph: Graph, report: Report) -> Node:
     _warn_of_hooks(config, report)
     inner = _get(tree, "subgraph", Map, report)
     if inner and (nodes := _get(inner, "nodes", Seq, report)) and nodes.items:
-        return Node(id, COMPOSITE, {}, tree, id.text, subgraph=Graph(inner, id, graph))
+        site = Site(id, graph.containers, graph.site)
+        return Node(id, COMPOSITE, {}, tree, id.text, subgraph=Graph(inner, site))
     named = _get(tree, "type", Scalar, report)
     trace = graph.tree.map("traces").text(id.text, id.text)
     node = Node(id, named.text if named else "unknown", data(config), tree, trace)
@@ -103,7 +104,10 @@ def _node(tree: Map, id: Scalar, graph: Graph, report: Report) -> Node:
 
 
 def _ports(config: Map, type: str, report: Report) -> Iterator[Port]:
-    for port, name in _parts(config, PORTS_KEY[type], report, "name"):
+    for (port,) in _parts(config, PORTS_KEY[type], report):
+        blank = port.text("name", "?") == ""  # A row of a form that was never filled in.
+        if blank or not (name := _name(port, "name", PORTS_KEY[type], report)):
+            continue
         wire_type = _get(port, "wire_type", Scalar, report)
         yield Port(
             name.text,
@@ -136,7 +140,7 @@ def _variable(name: str, state: Map, report: Report) -> Variable:
     config = _object(state, "config", report)
     start = config.values.get("initial_value")
     initial = None if start is None else data(start)
-    if initial is None:
+    if initial is None or (initial == "" and reducer != "lastWrite"):
         initial = {"accumulator": [], "counter": 0}.get(reducer)
     most = None if config.text("max_size") == "0" else _count(config, "max_size", report)
     variable = Variable(name, reducer, initial, most, signals)

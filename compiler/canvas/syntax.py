@@ -1,5 +1,6 @@
 """A canvas graph as it is written. Each part keeps its `tree`, with the keys that fixir ignores."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from attrs import Factory, frozen
@@ -87,26 +88,40 @@ class Grant:
 
 
 @frozen(eq=False, repr=False)
+class Site:
+    """Where a subgraph is: in the composite `holder`, of a graph with these `containers`.
+
+    It does not name that graph, since a cycle would leave the whole document to the collector.
+    """
+
+    holder: Scalar
+    containers: dict[str, Container]
+    outer: "Site | None"
+
+
+@frozen(eq=False, repr=False)
 class Graph:
-    """The root, or the subgraph of the composite `holder` in the graph `outer`."""
+    """The root, or the subgraph at `site`."""
 
     tree: Map
-    holder: Scalar | None = None
-    outer: "Graph | None" = None
+    site: Site | None = None
     nodes: dict[str, Node] = Factory(dict)
     edges: list[Edge] = Factory(list)
     containers: dict[str, Container] = Factory(dict)
     grants: list[Grant] = Factory(list)
 
+    def sites(self) -> Iterator[Site]:
+        """Yield the site of this graph, and then those around it."""
+        site = self.site
+        while site:
+            yield site
+            site = site.outer
+
     @property
     def notes(self) -> tuple[Note, ...]:
         """For a diagnostic in this graph, the way to it."""
-        names, graph = [], self
-        while graph.holder and graph.outer:
-            names.append(graph.holder.text)
-            graph = graph.outer
-        trace = " > ".join(reversed(names))
-        return (Note(f"in the composite `{trace}`", self.holder.span),) if self.holder else ()
+        trace = " > ".join(reversed([site.holder.text for site in self.sites()]))
+        return (Note(f"in the composite `{trace}`", self.site.holder.span),) if self.site else ()
 
 
 @frozen

@@ -174,6 +174,8 @@ def test_one_fault_gives_one_diagnostic(severity, code, text, graph, deep):
         late(llm("m", a=True, b=True), first="m.a", second="m.b"),
         late(node("m", "textViewer"), first="m.a", second="m.b"),
         canvas([{"id": "a", "config": None, "subgraph": {"nodes": []}}], hooks=[], state=1),
+        canvas([node("a", "llmCall", ports=[{"name": "", "required": True}])]),
+        state(type="counter", config={"initial_value": "", "max_size": ""}),
         block(entry="an unknown key"),
         {"eval_graph": False},
     ],
