@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field
 
 from .case import Case
 from .codec import decode_case, decode_source_map, encode_case, encode_source_map
@@ -14,6 +14,7 @@ from .collector import collector_paused
 from .diagnostics import Diagnostic
 from .errors import BundleError, FixirError
 from .files import StrPath, read_bytes, write_atomically
+from .frozen import frozen
 from .limits import DEFAULT_LIMITS, Limits
 from .packing import pack, unpack
 from .program import Program

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from attrs import Factory, frozen
+from attrs import Factory
 
+from .frozen import frozen
 from .program import Program
 
 

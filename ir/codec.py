@@ -6,7 +6,7 @@ instruction or place are stored as columns, which load several times faster than
 
 from collections.abc import Iterable
 from functools import cache
-from itertools import chain
+from itertools import starmap
 from types import NoneType
 from typing import Any, TypeVar, get_args
 
@@ -18,8 +18,8 @@ from .expressions import Expr
 from .instructions import OPERATIONS, Instruction, Offset
 from .packing import pack
 from .program import Dialect, Place, PlaceKind, Program
-from .source import Source, Span
-from .sourcemap import ProgramMap, SourceMap
+from .source import Source
+from .sourcemap import ProgramMap, SourceMap, Spans
 from .types import Schema, Type
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ def decode_case(data: Any) -> Case:
 
 def encode_source_map(source_map: SourceMap) -> dict[str, Any]:
     programs = [
-        {name: list(chain(*spans)) for name, spans in asdict(program, recurse=False).items()}
+        {name: spans.offsets for name, spans in asdict(program, recurse=False).items()}
         for program in source_map.programs
     ]
     return asdict(source_map.source) | {"programs": programs}
@@ -53,7 +53,7 @@ def encode_source_map(source_map: SourceMap) -> dict[str, Any]:
 
 def decode_source_map(data: Any) -> SourceMap:
     programs = (
-        ProgramMap(**{name: _spans(offsets) for name, offsets in program.items()})
+        ProgramMap(**{name: Spans(_column(offsets, int)) for name, offsets in program.items()})
         for program in data["programs"]
     )
     return SourceMap(Source(_exactly(data["path"], str), _exactly(data["text"], str)), (*programs,))
@@ -118,15 +118,10 @@ def _decode_program(data: Any) -> Program:
     return Program(
         tuple(map(pool.__getitem__, _column(data["code"], int))),
         _column(data["place_at"], int),
-        tuple(Place(*row) for row in columns),
+        tuple(starmap(Place, columns)),
         tuple(structure(schema, Schema) for schema in data["schemas"]),
         data["dialect"],
     )
-
-
-def _spans(offsets: Any) -> tuple[Span, ...]:
-    column = _column(offsets, int)
-    return tuple(zip(column[::2], column[1::2], strict=True))
 
 
 def _column(values: Any, kind: type[T]) -> tuple[T, ...]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from attrs import field, frozen
+from attrs import field
 
+from .frozen import frozen
 from .source import Location, Source, Span
 from .text import printable, width
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from attrs import frozen
+from .frozen import frozen
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 ARITHMETIC = ("+", "-", "*", "/", "//", "%")

@@ -13,9 +13,8 @@ copies of a subgraph share their instructions.
 from collections.abc import Iterator
 from typing import Any, Literal, NewType, get_args
 
-from attrs import frozen
-
 from .expressions import Expr
+from .frozen import frozen
 
 Offset = NewType("Offset", int)
 """A distance from the instruction that holds it."""
@@ -271,6 +270,8 @@ OPERATIONS: tuple[type[Instruction], ...] = get_args(Instruction)
 def successors(op: Instruction) -> tuple[int, ...]:
     """Return the offsets at which the strand that runs `op` may go on."""
     match op:
+        case Commit() if not op.arms:
+            return (op.otherwise,)
         case Commit():
             return (*(arm.target for arm in op.arms), op.otherwise)
         case FanOut() | Fork() | Wrap():

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
 
-from attrs import frozen
-
+from .frozen import frozen
 from .instructions import Commit, Instruction
 from .types import Schema
 

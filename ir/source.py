@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from attrs import frozen
+from .frozen import frozen
 
 Span = tuple[int, int]
 """Offsets, in characters, of the first character and of the one after the last."""

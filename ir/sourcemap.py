@@ -1,8 +1,41 @@
 """The way back from a program to the text that it was compiled from."""
 
-from attrs import frozen
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import le
 
+from attrs import field
+
+from .frozen import frozen
 from .source import Source, Span
+
+
+class Spans(Sequence[Span]):
+    """Spans as one list of starts and ends in turn, so that loading makes no object for each."""
+
+    def __init__(self, offsets: Sequence[int]) -> None:
+        self.offsets = offsets
+
+    def __len__(self) -> int:
+        return len(self.offsets) // 2
+
+    def __getitem__(self, index: int) -> Span:  # type: ignore[override]
+        return self.offsets[2 * index], self.offsets[2 * index + 1]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spans) and self.offsets == other.offsets
+
+    def __hash__(self) -> int:
+        return hash(self.offsets)
+
+    def lie_within(self, length: int) -> bool:
+        starts, ends = self.offsets[::2], self.offsets[1::2]
+        in_order = len(starts) == len(ends) and all(map(le, starts, ends))
+        return in_order and min(starts, default=0) >= 0 and max(ends, default=0) <= length
+
+
+def _spans(spans: Iterable[Span]) -> Spans:
+    return spans if isinstance(spans, Spans) else Spans(tuple(chain.from_iterable(spans)))
 
 
 @frozen
@@ -12,9 +45,9 @@ class ProgramMap:
     With the program's inlining tree, this gives the span of every node that inlined an instruction.
     """
 
-    instructions: tuple[Span, ...] = ()
-    names: tuple[Span, ...] = ()
-    extents: tuple[Span, ...] = ()
+    instructions: Spans = field(default=(), converter=_spans)
+    names: Spans = field(default=(), converter=_spans)
+    extents: Spans = field(default=(), converter=_spans)
 
 
 @frozen

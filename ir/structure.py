@@ -13,8 +13,9 @@ that opened the frame. A `Commit` jumps only to a node, a `Trap` or the end of i
 
 from typing import Literal
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define
 
+from .frozen import frozen
 from .instructions import (
     Call,
     Commit,
@@ -54,7 +55,7 @@ class Use:
     outer_schema: int
 
 
-@define
+@define(eq=False, repr=False)
 class _Region:
     """An open piece of the grammar, which belongs to the node at `place`.
 
@@ -70,7 +71,7 @@ class _Region:
     fresh: bool = True
     node: int = -1
     landings: set[int] = Factory(set)
-    jumps: list[tuple[int, int]] = Factory(list)
+    commits: list[int] = Factory(list)
 
 
 class _Stop(Exception):
@@ -139,7 +140,7 @@ class _Scanner:
             self.claim(address, place, graph.place)
             graph.node, graph.fresh = place, False
         if type(op) is Commit and place == graph.node:
-            graph.jumps += [(address, address + offset) for offset in successors(op)]
+            graph.commits.append(address)
             graph.fresh = True
         else:
             self.work(graph, graph.node, address, op, place)
@@ -151,10 +152,12 @@ class _Scanner:
 
     def close(self, graph: _Region) -> None:
         self.stack.pop()
+        code, landings = self.program.code, graph.landings
         self.faults += (
-            Fault(address, f"the jump to {target} does not land on a node of its own graph")
-            for address, target in graph.jumps
-            if target not in graph.landings
+            Fault(address, "this jump does not land on a node of its own graph")
+            for address in graph.commits
+            for offset in successors(code[address])
+            if address + offset not in landings
         )
 
     def work(self, region: _Region, node: int, address: int, op: Instruction, place: int) -> None:

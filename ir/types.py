@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from attrs import frozen
-
+from .frozen import frozen
 from .text import brief
 
 SCALARS: dict[str, tuple[type, ...]] = {

@@ -17,8 +17,7 @@ can be evaluated, and that a fixture's loop ends. The interpreter reports those 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, starmap
-from operator import le
+from itertools import chain
 
 from .case import Case
 from .expressions import ARITY, Expr, walk
@@ -235,7 +234,6 @@ def _map_faults(program: Program, spans: ProgramMap, length: int) -> Iterator[st
     if sizes != (len(program.code), len(program.places), len(program.places)):
         yield "the source map does not cover the program"
         return
-    distinct = {*spans.instructions, *spans.names, *spans.extents}
-    offsets = [*chain(*distinct)]
-    if min(offsets) < 0 or max(offsets) > length or not all(starmap(le, distinct)):
-        yield "a span lies outside the source"
+    for column in (spans.instructions, spans.names, spans.extents):
+        if not column.lie_within(length):
+            yield "a span lies outside the source"

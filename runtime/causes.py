@@ -1,7 +1,6 @@
 """What a failure was, seen through the errors that carry it out of nodes and instances."""
 
-from attrs import frozen
-
+from ..ir.frozen import frozen
 from .errors import RunError
 
 CARRIERS = ("node_exception", "parallel_branches_branch_failed")

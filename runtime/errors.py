@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from attrs import frozen
-
 from ..ir.diagnostics import Diagnostic, Note
 from ..ir.errors import FixirError
+from ..ir.frozen import frozen
 from ..ir.program import PlaceKind
 from ..ir.source import Location, Source, Span
 from ..ir.text import printable_lines

@@ -93,8 +93,10 @@ class Event:
         return self.run.program.dialect == "canvas"
 
     def _boundaries(self) -> list[Frame]:
-        """A `call`, or middleware around a whole instance, does not count as inside its frame."""
-        return [frame for frame in self.frame.lineage() if frame.place != self.place]
+        """A `call`, or middleware around a whole instance or branch, is outside that frame."""
+        frames, places = self.frame.lineage(), self.run.program.places
+        own = self.place in (self.frame.place, places[self.frame.place].parent)
+        return frames[:-1] if own else frames
 
     def _branch_name(self, frame: Frame) -> str | None:
         place = self.run.program.places[frame.place]

@@ -7,9 +7,10 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 
-from attrs import Factory, frozen
+from attrs import Factory
 
 from ..ir.bundle import Bundle
+from ..ir.frozen import frozen
 from ..ir.limits import DEFAULT_LIMITS, Limits
 from ..ir.program import ROOT
 from ..ir.source import Location

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
-from attrs import define, frozen
+from attrs import define
 
+from ..ir.frozen import frozen
 from ..ir.program import ROOT
 from .schema import LinkedSchema
 from .values import State, Update
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 STEPS_BETWEEN_PAUSES = 200  # Few enough that queued events die before the collector sees them.
 
 
-@define(eq=False)
+@define(eq=False, repr=False)
 class Strand:
     """One sequential line of execution: the run's own, a fan-out instance's or a branch's.
 

@@ -4,8 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from attrs import frozen
-
+from ..ir.frozen import frozen
 from ..ir.text import brief
 from ..ir.types import kind_of
 from .errors import Fault

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from attrs import frozen
-
+from ..ir.frozen import frozen
 from ..ir.instructions import Copies
 from ..ir.limits import Limits
 from ..ir.text import brief, did_you_mean, listed

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from attrs import frozen
-
+from ..ir.frozen import frozen
 from .frames import Frame
 from .values import State, Update
 

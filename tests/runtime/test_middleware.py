@@ -141,6 +141,8 @@ def test_isolation_classifies_through_carriers(where):
     [caught] = [e.caught_exception for e in events if isinstance(e, fixir.IsolationEvent)]
     assert (caught.category, caught.message) == ("provider_rate_limit", "slow down")
     assert caught.chain[0].carrier
+    [event] = [e for e in events if isinstance(e, fixir.IsolationEvent)]
+    assert (event.namespace, event.parent_states) == (("a",), ())
     assert [link.message for link in caught.chain if not link.carrier] == ["slow down", "socket"]
     with pytest.raises(fixir.RunError, match="ValueError"):
         flow.run()

@@ -5,11 +5,12 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 
-from attrs import evolve, fields_dict, frozen
+from attrs import evolve, fields_dict
 
 from ...ir.bundle import BUNDLE_MAGIC, MAP_MAGIC, Bundle, from_bytes
 from ...ir.errors import FixirError
 from ...ir.files import read_bytes
+from ...ir.frozen import frozen
 from ...ir.limits import Limits
 from ...ir.text import listed
 from .terminal import show
