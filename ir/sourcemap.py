@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from operator import le
+from typing import overload
 
 from attrs import field
 
@@ -19,7 +20,13 @@ class Spans(Sequence[Span]):
     def __len__(self) -> int:
         return len(self.offsets) // 2
 
-    def __getitem__(self, index: int) -> Span:  # type: ignore[override]
+    @overload
+    def __getitem__(self, index: int) -> Span: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Span]: ...
+    def __getitem__(self, index: int | slice) -> Span | list[Span]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
         return self.offsets[2 * index], self.offsets[2 * index + 1]
 
     def __eq__(self, other: object) -> bool:
@@ -45,9 +52,9 @@ class ProgramMap:
     With the program's inlining tree, this gives the span of every node that inlined an instruction.
     """
 
-    instructions: Spans = field(default=(), converter=_spans)
-    names: Spans = field(default=(), converter=_spans)
-    extents: Spans = field(default=(), converter=_spans)
+    instructions: Spans = field(default=Spans(()), converter=_spans)
+    names: Spans = field(default=Spans(()), converter=_spans)
+    extents: Spans = field(default=Spans(()), converter=_spans)
 
 
 @frozen

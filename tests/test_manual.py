@@ -47,7 +47,9 @@ def execute(command, folder):
     )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if runnable(page)], ids=lambda page: page.name
+)
 def test_examples_are_true(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     python = ""

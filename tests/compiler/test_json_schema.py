@@ -3,8 +3,8 @@ import json
 import pytest
 import yaml
 from jsonschema import Draft7Validator
-from random_graphs import random_fixture
 
+from random_graphs import random_fixture
 from support import ROOT, cli, corpus, diagnose, graph
 
 

@@ -151,8 +151,12 @@ def test_names_stay_text_and_the_declared_type_settles_yes_and_no():
     state = flow.run(observers=[lambda event: seen.append(event.node_name)]).state
     assert seen[::2] == ["on", "1", "1.10", "null"]
     assert state == {
-        **{"no": "yes", "day": "2024-01-02", "time": "12:30", "1": False},
-        **{"flags": [True, False], "codes": {"404": 10}},
+        "no": "yes",
+        "day": "2024-01-02",
+        "time": "12:30",
+        "1": False,
+        "flags": [True, False],
+        "codes": {"404": 10},
     }
 
 

@@ -4,7 +4,6 @@ import random
 import msgpack
 import pytest
 from attrs import evolve
-from random_graphs import HANDLERS, random_fixture
 
 import fixir
 from fixir.ir import instructions as ops
@@ -12,6 +11,7 @@ from fixir.ir.bundle import BUNDLE_MAGIC, from_bytes, seal, unseal
 from fixir.ir.expressions import Expr, read
 from fixir.ir.program import Place
 from fixir.ir.types import Field, Schema, Type
+from random_graphs import HANDLERS, random_fixture
 from support import appended, build, graph, link
 
 STEP = {"set": {"n": "n + 1"}}

@@ -1,9 +1,9 @@
 import json
 
 import pytest
+
 from plain_evaluator import evaluate
 from random_graphs import HANDLERS, random_fixture
-
 from support import build, link
 
 

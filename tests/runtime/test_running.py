@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import pytest
 
@@ -14,7 +15,7 @@ STEP = {"set": {"n": "n + 1"}}
 
 
 def loop(test, *names):
-    edges = [{"from": a, "to": b} for a, b in zip(names, names[1:], strict=False)]
+    edges = [{"from": a, "to": b} for a, b in pairwise(names)]
     edges.append({"from": names[-1], "condition": {"if": test, "then": names[0], "else": "END"}})
     return graph(dict.fromkeys(names, STEP), edges=edges)
 
