@@ -86,6 +86,20 @@ ANYTHING = Anything()
 TEXT = Leaf("text")
 INTEGER = Leaf("integer")
 BOOLEAN = Leaf("boolean")
+COUNT = Leaf("integer", minimum=0)
+DURATION = Leaf("number", minimum=0)
+TEXT_OR_NULL = Leaf("text", nullable=True)
+NAMES = ListOf(TEXT)
+VALUES = MapOf(ANYTHING)
+
+
+def variants(tag: str, untagged: Record | MapOf | None = None, **records: Record) -> Variants:
+    """Return `records` as variants, each of which has the key `tag` as well."""
+    tagged = {
+        name: Record(record.noun, {tag: TEXT, **record.keys}, record.required)
+        for name, record in records.items()
+    }
+    return Variants(tag, tagged, untagged)
 
 
 def conform(tree: Tree, shape: Shape, report: Report, what: str) -> Tree | None:

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .causes import category_of, cause_chain, is_carrier, is_transient, message_of
-from .errors import RunError
+from .errors import Abort, RunError
 from .events import IsolationEvent
+from .locating import error_at
 from .values import Update, detached, view_of, viewed
 from .watch import tell
 
@@ -25,6 +26,10 @@ async def retry(state: StateMap, call_next: "Next", ctx: "Context") -> Update:
             last = attempt + 1 >= config.get("max_attempts", 3)
             if last or not await _worth_retrying(error, state, ctx):
                 raise
+            if attempt + 1 >= ctx.run.step_limit:
+                message = f"the retries have not ended in {attempt + 1:,} attempts"
+                stop = error_at(ctx.run, ctx.frame, ctx.pc, dict(state), "step_limit", message)
+                raise Abort(stop) from error
             if on_retry := config.get("on_retry"):
                 await ctx.call_back(on_retry["handler"], error, attempt)
         await ctx.clock.sleep(_backoff(config.get("backoff", {}), attempt))

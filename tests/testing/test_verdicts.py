@@ -1,6 +1,7 @@
 """What fails a case, what leaves it unsupported, and where the report points."""
 
 import threading
+from functools import reduce
 
 import pytest
 from attrs import evolve
@@ -250,3 +251,19 @@ def test_a_mock_raises_an_exception_of_any_name(kind):
     nodes = {"a": {"raises": {"exception_kind": kind, "message": "no"}}}
     expected = {"cause": {"exception_type": kind, "message": "no"}}
     assert verdict(graph(nodes, expected_error=expected)).status == "passed"
+
+
+def test_endless_retries_meet_the_step_limit():
+    retry = {"type": "retry", "max_attempts": 10**12}
+    nodes = {"a": {"raises": {"transient": True}, "middleware": [retry]}}
+    source = graph(nodes, expected_error="step_limit")
+    assert verdict(source, max_steps=20).status == "passed"
+
+
+def test_a_value_deeper_than_any_source_allows_is_not_compared():
+    value = reduce(lambda inner, _: [inner], range(390), 1)
+    bundle = build(graph({"a": {"noop": True}}, {"x": {"type": "any", "default": None}}))
+    scenario = {"initial_state": {"x": value}, "final_state": {"x": value}}
+    case = evolve(bundle.cases[0], scenario=scenario)
+    found = run_case("flow", evolve(bundle, cases=(case,)), case, Settings())
+    assert codes(found) == ("failed", ["fixture_schema_invalid"])

@@ -8,8 +8,9 @@ from typing import Any
 from attrs import frozen
 
 from ...compiler.fixture.scenario_vocabulary import flavoured
+from ...ir.limits import VALUE_DEPTH
 from ...ir.text import brief, counted, did_you_mean
-from .written import Finding, Written
+from .written import Finding, Malformed, Written
 
 Findings = Iterator[Finding]
 
@@ -21,6 +22,7 @@ _FORMATS = {
 }
 _BINDING = re.compile(r"<(trace|corr|span|invocation)_id_\w+>")
 _MOST_SHOWN = 400
+_DEEPEST = VALUE_DEPTH + 20  # A state, and the keys that lead to it.
 
 
 class Fields(dict[str, Any]):
@@ -73,6 +75,8 @@ class Matcher:
     def differences(self, expected: Written, actual: Any) -> Findings:
         """Yield each of the innermost places at which the two differ."""
         value = expected.value
+        if len(expected.path) > _DEEPEST:
+            raise Malformed(Written(value, expected.path[:2]), "is nested too deep to compare")
         if isinstance(actual, Absent):
             yield _differs(expected, actual.reason, show(value))
         elif isinstance(actual, Forms):

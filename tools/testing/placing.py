@@ -1,6 +1,7 @@
 """Finds cases and assertions in a fixture's text. Only a failure pays for reading it again."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from ...compiler.fixture.parse_document import DEFAULT_CASE
 from ...compiler.reading.document import read_document
@@ -37,6 +38,7 @@ def case_names(source: Source | None, limits: Limits) -> list[str]:
     return names or [document.text("name") or DEFAULT_CASE]
 
 
+@lru_cache(maxsize=1)  # Every case of a file may fail.
 def _document(source: Source | None, limits: Limits) -> Map | None:
     try:
         tree = read_document(source, Report(), limits) if source else None
