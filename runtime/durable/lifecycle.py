@@ -220,6 +220,7 @@ class Lifecycle:
             schema_version=run.linked.schemas[0].declared.version,
             session_id=run.session_id,
         )
+        summary = evolve(summary, **self._position(run.program.place_at[0]))
         return self._record(summary, Progress(SavedFrame(ROOT_FRAME, state)))
 
     def _record(self, summary: RunSummary, start: Progress) -> Recorder:
@@ -259,7 +260,7 @@ class Lifecycle:
             self._session = Session(run, run.session_id, store, options)
             run.save_session = self._session.save_from_node
 
-    def _position(self, place: int) -> dict[str, str | None]:
+    def _position(self, place: int) -> dict[str, Any]:
         if place == ROOT:
             return {}
         node = node_at(self._run.linked, place)

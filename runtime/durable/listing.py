@@ -9,7 +9,7 @@ from ..errors import RunError
 from .failures import RECORD_INVALID
 from .journal import replay
 from .progress import Progress
-from .store import RunSummary, Store
+from .store import RunSummary, Store, StoreError
 
 IN_PROGRESS = "run_in_progress"
 
@@ -41,7 +41,7 @@ def up_to_date(store: Store, summary: RunSummary) -> RunSummary:
         summary = store.summary(summary.id) or summary
         summary = evolve(summary, status="crashed") if summary.status == "running" else summary
     if summary.status in ("running", "crashed"):
-        with suppress(RunError):  # One damaged journal must not hide the other runs.
+        with suppress(RunError, StoreError):  # One damaged journal must not hide the other runs.
             progress = progress_of(store, summary)
             node = progress.positions[-1].node if progress.positions else None
             summary = evolve(summary, saved_at=progress.saved_at)

@@ -70,6 +70,7 @@ class SQLiteStore:
             self._db = sqlite3.connect(
                 address, timeout, isolation_level=None, check_same_thread=False, uri=True
             )
+            self._db.text_factory = bytes.decode  # So that damaged text counts as corruption.
             try:
                 self._prepare(fsync, time.monotonic() + timeout)
             except BaseException:
@@ -124,8 +125,8 @@ class SQLiteStore:
         try:  # Not `_using`, which would add a tenth to the cost of a step.
             with self._lock:
                 key = (self._last_keys.get(run_id) or self._last_key(run_id)) + 1
-                self._last_keys[run_id] = key
                 self._appender.execute("INSERT INTO journal VALUES (?, ?)", (key, entry))
+                self._last_keys[run_id] = key
         except _FAILURES as error:
             raise self._explained(error) from error
 
@@ -136,9 +137,13 @@ class SQLiteStore:
             return _summary(rows[0][0]) if rows else None
 
     def journal(self, run_id: str) -> list[bytes]:
-        query = "SELECT entry FROM journal WHERE key BETWEEN ? AND ? ORDER BY key"
+        query = "SELECT key, entry FROM journal WHERE key BETWEEN ? AND ? ORDER BY key"
         with self._using():
-            return [entry for (entry,) in self._db.execute(query, self._keys(run_id))]
+            first, last = self._keys(run_id)
+            rows = self._db.execute(query, (first, last)).fetchall()
+            if any(key != expected for expected, (key, _) in enumerate(rows, first)):
+                raise ValueError(f"a save of run {run_id} is missing")  # Later ones build on it.
+            return [entry for _, entry in rows]
 
     def runs(self) -> list[RunSummary]:
         with self._using():
@@ -172,7 +177,7 @@ class SQLiteStore:
     def sessions(self) -> list[SessionSummary]:
         query = "SELECT id, schema_version, updated_at FROM sessions ORDER BY updated_at DESC"
         with self._using():
-            return [SessionSummary(*row) for row in self._db.execute(query)]
+            return [SessionSummary(*row) for row in self._db.execute(query).fetchall()]
 
     def _prepare(self, fsync: bool, deadline: float) -> None:
         blank = self._is_blank()

@@ -59,6 +59,14 @@ def test_a_run_that_fails_before_any_save_keeps_its_input():
     assert resumed(flow, store) == ({"n": 8}, ["a", "b"])
 
 
+def test_a_run_is_listed_at_its_entry_until_a_node_is_saved():
+    store, listed = MemoryStore(), []
+    flow = link(graph({"a": {"handler": "h"}}), {"h": lambda _: listed.extend(list_runs(store))})
+    flow.run(store=store)
+    assert [(run.status, run.trace) for run in listed] == [("running", "a")]
+    assert listed[0].location.startswith("flow.json:")
+
+
 def test_every_id_of_a_run_leads_to_its_newest_save():
     flow = link(CHAIN)
     store = crashed(flow, 1, correlation_id="c")

@@ -152,6 +152,15 @@ def test_a_resume_from_a_read_only_store_runs_no_node(path):
     assert calls == [1]
 
 
+def test_a_save_that_is_missing_from_the_middle_is_noticed(path):
+    adding = {name: {"update": {"log": [name]}} for name in "ab"}
+    flow = link(graph(adding, {"log": appended()}))
+    flow.run(store=path, run_id="r")
+    execute(path, "DELETE FROM journal WHERE key = (SELECT max(key) - 1 FROM journal)")
+    with pytest.raises(StoreError, match=r"is corrupt.*a save of run r is missing"):
+        flow.resume("r", store=path)
+
+
 def test_a_pipe_is_no_store(path):
     os.mkfifo(path)
     with pytest.raises(StoreError, match="it is not a regular file"):
