@@ -1,7 +1,7 @@
 """The verifier's pass over control flow. Well-formed code follows this grammar:
 
     program  = graph Halt
-    graph    = node+
+    graph    = node*
     node     = work* Commit Trap*
     work     = Call | Update | Compute | Wrap work* Return
              | Enter graph Leave | FanOut body Return | Fork ((body | work*) Return)+

@@ -9,6 +9,7 @@ from itertools import islice
 # C0 and C1 controls, line and paragraph separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_CANDIDATES = 500
+_LONGEST_CANDIDATE = 200
 
 
 def printable(text: str) -> str:
@@ -67,10 +68,14 @@ def closest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | Non
     """Return the known name that `name` is most likely a misspelling of."""
     from difflib import get_close_matches  # Only a failing compile or run pays for it.
 
-    candidates = [other for other in islice(known, _MOST_CANDIDATES) if len(other) < 200]
+    if len(name) >= _LONGEST_CANDIDATE:
+        return None
+    candidates = [
+        other for other in islice(known, _MOST_CANDIDATES) if len(other) < _LONGEST_CANDIDATE
+    ]
     same_letters = (other for other in candidates if other.casefold() == name.casefold())
     return next(same_letters, None) or next(
-        iter(get_close_matches(name[:200], candidates, n=1, cutoff=likeness)), None
+        iter(get_close_matches(name, candidates, n=1, cutoff=likeness)), None
     )
 
 

@@ -125,6 +125,13 @@ def test_a_malformed_program_with_a_valid_checksum_is_refused(edit, words):
         from_bytes(evolve(bundle, cases=(case,)).to_bytes())
 
 
+def test_an_unknown_key_of_any_type_is_refused():
+    contents = unseal(BUNDLE_MAGIC, build(SOURCE).to_bytes(), "")
+    contents["cases"][0]["program"]["schemas"][0][7] = None
+    with pytest.raises(fixir.BundleError, match=r"unknown keys \{7\}"):
+        from_bytes(seal(BUNDLE_MAGIC, contents))
+
+
 def slots(value):
     for key in value if isinstance(value, dict) else range(len(value)):
         yield value, key
