@@ -45,7 +45,3 @@ def walk(root: Expr) -> Iterator[tuple[Expr, int]]:
         expr, depth = pending.pop()
         yield expr, depth
         pending += ((operand, depth + 1) for operand in reversed(expr.operands))
-
-
-def fields_read(root: Expr) -> list[str]:
-    return [expr.value for expr, _ in walk(root) if expr.op == "field"]

@@ -73,7 +73,7 @@ def _control_faults(program: Program) -> Iterator[Fault]:
         yield Fault(heads[-1], "a loop has no end")
     for address, target, block in exits:
         if target <= address or block_at.get(target) != block:
-            yield Fault(address, f"the jump to {target} does not land after the loop, in its block")
+            yield Fault(address, "`skip` does not land after the loop, in its block")
 
 
 def _shape(program: Program, address: int, head: int) -> list[int | None] | None:
@@ -97,7 +97,7 @@ def _matches(op: Instruction, then: int | None) -> bool:
 def _stray_wires(wires: tuple[Wire, ...], guarded: Counter[int]) -> Iterator[str]:
     for wire in wires:
         if wire.target != ROOT and wire.target not in guarded:
-            yield f"a wire leads to place {wire.target}, which has no code"
+            yield f"the wire from `{wire.output}` to `{wire.input}` leads to a node with no code"
 
 
 def _container_faults(start: Start) -> Iterator[str]:

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..ir.instructions import Wrap
-from ..ir.source import Location
 from .clock import Clock
 from .errors import Abort, RunError
 from .frames import Frame, Scope
 from .handlers import awaited
 from .locating import error_at
+from .position import Position
 from .suspension import Descriptor, Suspend
 from .values import State, Update, detached
 
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 _UNREAD: Any = object()
 
 
-class Context:
-    """The `ctx` argument. `run`, `frame` and `pc` are the engine's own, and not for handlers."""
+class Context(Position):
+    """The `ctx` argument."""
 
-    __slots__ = ("_config", "_pending", "_scope", "_state", "frame", "pc", "run")
+    __slots__ = ("_config", "_pending", "_scope", "_state", "frame", "pc", "place", "run")
 
     def __init__(
         self,
@@ -39,32 +39,11 @@ class Context:
         self.run = run
         self.frame = frame
         self.pc = pc
+        self.place = run.program.place_at[pc]
         self._state = state
         self._scope = scope
         self._pending = pending
         self._config = config
-
-    @property
-    def place(self) -> int:
-        return self.run.program.place_at[self.pc]
-
-    @property
-    def node_id(self) -> str:
-        """The flat id, such as `outer__inner__node`."""
-        return self.run.program.flat_ids[self.place]
-
-    @property
-    def node_name(self) -> str:
-        return self.run.program.places[self.place].name
-
-    @property
-    def trace(self) -> str:
-        """The way to this node, such as `outer > inner > node`."""
-        return self.run.program.trace(self.place)
-
-    @property
-    def location(self) -> Location | None:
-        return self.run.linked.selection.location(self.place)
 
     @property
     def config(self) -> Any:
@@ -79,10 +58,6 @@ class Context:
         return {}
 
     @property
-    def run_id(self) -> str:
-        return self.run.run_id
-
-    @property
     def correlation_id(self) -> str:
         return self.run.correlation_id
 
@@ -94,11 +69,6 @@ class Context:
     def attempt_index(self) -> int:
         """The attempt of the innermost retry around this node, from 0."""
         return self._scope.attempt
-
-    @property
-    def fan_out_index(self) -> int | None:
-        instance = self.frame.instance()
-        return instance.index if instance else None
 
     @property
     def clock(self) -> Clock:

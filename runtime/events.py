@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from attrs import define
 
 from ..ir.instructions import FanOut, Fork
-from ..ir.source import Location
 from .causes import CauseChain
 from .errors import RunError
 from .frames import Frame
+from .position import Position
 from .suspension import Descriptor
 from .values import State, Update, detached
 
@@ -22,34 +22,14 @@ Phase = Literal["started", "completed", "suspended"]
 
 
 @define(eq=False, repr=False)
-class Event:
-    """Where an event comes from. `run`, `frame` and `place` are the engine's own."""
+class Event(Position):
+    """Where an event comes from."""
 
     run: "Run"
     frame: Frame
     place: int
     attempt_index: int
     _pre_state: State
-
-    @property
-    def run_id(self) -> str:
-        return self.run.run_id
-
-    @property
-    def node_name(self) -> str:
-        return self.run.program.places[self.place].name
-
-    @property
-    def node_id(self) -> str:
-        return self.run.program.flat_ids[self.place]
-
-    @property
-    def trace(self) -> str:
-        return self.run.program.trace(self.place)
-
-    @property
-    def location(self) -> Location | None:
-        return self.run.linked.selection.location(self.place)
 
     @property
     def namespace(self) -> tuple[str, ...]:
@@ -70,11 +50,6 @@ class Event:
     @property
     def parent_states(self) -> tuple[State, ...]:
         return tuple(detached(frame.outer) for frame in self._boundaries())
-
-    @property
-    def fan_out_index(self) -> int | None:
-        instance = self.frame.instance()
-        return instance.index if instance else None
 
     @property
     def branch_name(self) -> str | None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from math import inf
 from typing import NoReturn
 
 from attrs import Factory, define
@@ -122,6 +123,8 @@ class _Reader:
         token, span = self.token, self.span
         if self.kind == "word":
             scalar = Scalar(resolve(token, span), token, span)
+            if scalar.value in (inf, -inf):  # JSON could not write it again.
+                raise Refusal("limit_exceeded", "this number is too large for a float", span)
         elif self.kind == "string":
             text = token[1:-1] if "\\" not in token and token.isprintable() else self.unescaped()
             scalar = Scalar(text, text, span)

@@ -25,7 +25,7 @@ def replaced(column, index, value):
     [
         (Take, {"skip": 0}, "jumps astray"),
         (Send, {"then": -1}, "not followed by the rest of its node"),
-        (Send, {"wires": (Wire("y", 99, "x"),)}, "has no code"),
+        (Send, {"wires": (Wire("y", 99, "x"),)}, "with no code"),
         (Take, {"grants": (1,)}, "container that does not exist"),
         (Loop, {"end": 2}, "jumps astray"),
         (Repeat, {"budget": 0}, "budget"),

@@ -75,6 +75,7 @@ BROKEN = [
     ("f.json", b'{"entry": [1,]}', "trailing comma", 1, 13),
     ("f.json", b"{'entry': 1}", "double quotes", 1, 2),
     ("f.json", b'{"entry": 1 // why\n}', "found `/`", 1, 13),
+    ("f.json", b'{"entry": 1e999}', "too large for a float", 1, 11),
     ("f.json", b'{"entry": NaN}', "found `NaN`", 1, 11),
     ("f.json", b'{"entry": "\\q"}', "escape", 1, 12),
     ("f.json", b'{"entry": "a"} {}', "end of the file", 1, 16),

@@ -10,7 +10,7 @@ from ...ir.diagnostics import Diagnostic
 from ...ir.errors import FixirError
 from ...ir.text import printable, printable_json
 
-SUCCESS, FAILURE, USAGE, SUSPENDED, INTERRUPTED = 0, 1, 2, 3, 130
+SUCCESS, FAILURE, SUSPENDED, INTERRUPTED = 0, 1, 3, 130  # argparse exits with 2 itself.
 
 
 def prepare_streams() -> None:

@@ -4,7 +4,6 @@ Python's own `json` recurses, and composites nest deeper than it can follow.
 """
 
 import json
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -119,8 +118,6 @@ def _plain(tree: Tree) -> Document:
         elif isinstance(item, Seq):
             owner[key] = [None] * len(item.items)
             pending += ((owner[key], index, value) for index, value in enumerate(item.items))
-        elif isinstance(item.value, float) and math.isinf(item.value):
-            raise Refusal("limit_exceeded", "this number is too large to keep", item.span)
         else:
             owner[key] = item.value
     graph: Document = top[None]
