@@ -95,7 +95,8 @@ class Context(Position):
             category, message = "suspension_in_unsupported_context", f"cannot suspend {where}"
             raise Abort(error_at(self.run, self.frame, self.pc, self._state, category, message))
         descriptor, update = Descriptor(signal_id, detached(metadata)), self._pending or {}
-        raise Suspend(descriptor, mark_node_completed, self.frame, self.place, self._state, update)
+        where_from = self.frame, self.place, self._state
+        raise Suspend(descriptor, mark_node_completed, *where_from, update, self.attempt_index)
 
     def save_session(self, update: Mapping[str, Any] | None = None) -> None:
         """Save the session now, if there is one, as it will be once `update` is merged.

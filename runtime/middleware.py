@@ -18,7 +18,7 @@ StateMap = Mapping[str, Any]
 
 
 async def retry(state: StateMap, call_next: "Next", ctx: "Context") -> Update:
-    config, attempt = ctx.config, 0
+    config, attempt = ctx.config, ctx.run.first_attempts.pop(ctx.pc, 0)
     while True:
         try:
             return await call_next(state, attempt)

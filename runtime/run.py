@@ -67,6 +67,8 @@ class Run:
     save_session: Callable[[State], None] | None = field(default=None, init=False)
     has_progress: "Callable[[Group, int], bool] | None" = field(default=None, init=False)
     """Tells whether saved work waits within an unfinished member, for `fork` to put back."""
+    first_attempts: dict[int, int] = field(factory=dict, init=False)
+    """By address, the attempt that a retry goes on with, where a suspension cut it short."""
     has_ended: bool = field(default=False, init=False)
     has_loop: bool = field(default=True, init=False)
     _threads: "ThreadPoolExecutor | None" = field(default=None, init=False)

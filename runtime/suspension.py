@@ -20,7 +20,8 @@ class Suspend(BaseException):
 
     `frame`, `place`, `state` and `update` are those of the node that the run will go on from:
     the caller at `origin`, or else the outermost fan-out or parallel node around it. If it
-    `completes`, `update` is merged and the run goes on after it; if not, it runs again.
+    `completes`, `update` is merged and the run goes on after it; if not, it runs again,
+    as the same `attempt`.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class Suspend(BaseException):
         place: int,
         state: State,
         update: Update,
+        attempt: int,
     ) -> None:
         super().__init__(descriptor.signal_id)
         self.descriptor = descriptor
@@ -39,6 +41,7 @@ class Suspend(BaseException):
         self.origin = self.place = place
         self.state = state
         self.update = update
+        self.attempt = attempt
         self.states: dict[Frame, State] = {}
         """The states that frames had before their middleware, as noted on the way out."""
 

@@ -20,7 +20,7 @@ from .fitting import Graph, fit, overlay
 from .journal import ROOT_FRAME, STEP
 from .listing import progress_of
 from .migrations import Migration, declared, registered, shortest_chain
-from .places import node_at
+from .places import node_at, place_of, retry_around
 from .progress import Progress, SavedFrame
 from .recorder import Recorder
 from .resuming import Signal, already_running, check_case, check_signal, not_found
@@ -97,7 +97,10 @@ class Lifecycle:
         waking = summary.status == "suspended"
         if waking:
             _overlay(graphs, signal, "suspension_resume_payload_invalid", "the signal does")
-            summary = evolve(summary, signal=detached(signal), signal_id=None, metadata=None)
+            self._keep_attempt(progress, summary.attempt_index)
+            summary = evolve(
+                summary, signal=detached(signal), signal_id=None, metadata=None, attempt_index=0
+            )
         _overlay(graphs[:1], changes, RECORD_INVALID, "the changes do")
 
         ended = summary.status == "completed"
@@ -180,13 +183,22 @@ class Lifecycle:
         recorder.move(frame, place, suspension.completes, states[-1])
         if suspension.completes:
             writer.pending.append([STEP, None, place, frame.step, frame.attempt, None])
+        runs_again = not suspension.completes and place == suspension.origin
         writer.fold(
             status="suspended",
             signal_id=descriptor.signal_id,
             metadata=descriptor.metadata,
             signal=None,
+            attempt_index=suspension.attempt if runs_again else 0,
             **self._position(suspension.origin),
         )
+
+    def _keep_attempt(self, progress: Progress, attempt: int) -> None:
+        """A node that runs again after its signal is not being retried."""
+        program, node = self._run.program, progress.chain()[-1].node
+        place = place_of(program, node.path) if attempt and node else None
+        if place is not None and (retry := retry_around(program, place)) is not None:
+            self._run.first_attempts[retry] = attempt
 
     def _record_ending(self, ending: BaseException) -> None:
         if (recorder := self._recorder) is None or recorder not in self._run.watchers:

@@ -1,5 +1,6 @@
 """Finds in the program at hand what a saved run knows only by name."""
 
+from ...ir.instructions import Wrap
 from ...ir.program import ROOT, Program
 from ..linker import Linked, LinkedOp
 from .progress import Node, Path
@@ -17,6 +18,16 @@ def place_of(program: Program, path: Path) -> int | None:
             return None
         place = program.children[place][name]
     return place
+
+
+def retry_around(program: Program, place: int) -> int | None:
+    """Return the address of the innermost retry that wraps a node, or a subgraph that holds it."""
+    end = program.commits[place]
+    for address in reversed(range(end)):
+        op = program.code[address]
+        if type(op) is Wrap and op.name == "fixir.retry" and address + op.end >= end:
+            return address
+    return None
 
 
 def operation(linked: Linked, place: int | None, kind: int) -> tuple[int, LinkedOp] | None:

@@ -22,7 +22,8 @@ class RunSummary:
 
     `id` is that of its first invocation, and `invocation_id` that of its latest. `trace` and
     `location` name the node that it got to. `signal_id` and `metadata` say what a suspended run
-    waits for, and `signal` is the payload that last woke it.
+    waits for, `attempt_index` is that of the node which will run again, and `signal` is the
+    payload that last woke it.
     """
 
     id: str
@@ -40,6 +41,7 @@ class RunSummary:
     signal_id: str | None = None
     metadata: Any = None
     signal: dict[str, Any] | None = None
+    attempt_index: int = 0
 
 
 @frozen

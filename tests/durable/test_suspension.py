@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crashing import Death, MortalStore, resumed
-from fixir import MemoryStore, RunError, list_runs
+from fixir import MemoryStore, RunError, TransientError, list_runs
 from support import appended, graph, link
 
 ADD = {"set": {"n": "n + 1"}}
@@ -60,6 +60,29 @@ def test_a_node_may_run_again_and_suspend_again(store):
     suspended(flow, store)
     assert flow.resume("r", {"n": 1}, store=store).descriptor.signal_id == "more than 1"
     assert resumed(flow, store, {"n": 2}) == ({"n": 20}, ["ask"])
+
+
+@pytest.mark.parametrize("retried", ["the node", "its subgraph"])
+def test_a_node_that_runs_again_keeps_its_attempt_and_its_budget(store, retried):
+    attempts = []
+
+    def ask(state, ctx):
+        attempts.append(ctx.attempt_index)
+        if ctx.attempt_index == 1 and not state["n"]:
+            ctx.suspend("go", mark_node_completed=False)
+        raise TransientError
+
+    backoff = {"type": "deterministic", "seconds": 0}
+    retry = {"middleware": [{"type": "retry", "max_attempts": 3, "backoff": backoff}]}
+    source = graph({"ask": {"handler": "ask"} | retry})
+    if retried == "its subgraph":
+        inner = graph({"ask": {"handler": "ask"}})
+        source = graph({"s": {"subgraph": "inner"} | retry}, subgraphs={"inner": inner})
+    flow = link(source, {"ask": ask})
+    suspended(flow, store)
+    with pytest.raises(RunError, match="TransientError"):
+        flow.resume("r", {"n": 1}, store=store)
+    assert attempts == [0, 1, 1, 2]
 
 
 def test_each_field_of_a_signal_goes_to_the_innermost_graph_that_has_it(store):
