@@ -25,6 +25,7 @@ class Limits:
     integer_bits: int = 65_536
     value_size: int = 10_000_000
     fan_out_count: int = 1_000_000
+    nested_instances: int = 100_000_000
 
 
 DEFAULT_LIMITS = Limits()

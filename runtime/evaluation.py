@@ -15,7 +15,7 @@ from .values import Prefix, State, settled
 Evaluate = Callable[[State], Any]
 
 _NUMBERS = (int, float)
-_CONTAINER_WEIGHT = 16  # A list or dict costs about this many times more to copy than an item.
+_CONTAINER_WEIGHT = 64  # A list or dict costs about this many times more to copy than an item.
 
 
 def link_expression(expr: Expr, limits: Limits) -> Evaluate:

@@ -27,6 +27,8 @@ class Strand:
     alarm: int
     concurrent: bool = False
     collecting: bool = False
+    copies: int = 1
+    """The sizes of the fan-outs around it, multiplied."""
     steps: int = 0
 
 

@@ -9,7 +9,7 @@ from attrs import evolve, frozen
 
 from ..ir.instructions import FanOut, Fork
 from ..ir.text import brief
-from .errors import Fault, RunError
+from .errors import Abort, Fault, RunError
 from .evaluation import Evaluate
 from .frames import Execute, Frame, Scope, Strand
 from .locating import located
@@ -133,10 +133,10 @@ class Group(ABC):
     def admit(self, frame: Frame, pc: int, state: State) -> None:  # noqa: B027
         """Raise a `RunError` if a member may not start from `state`."""
 
-    def strand_flags(self) -> tuple[bool, bool]:
+    def strand_flags(self) -> tuple[bool, bool, int]:
         outer = self.frame.strand
         overlap = self.width > 1 and len(self.outcomes) > 1
-        return outer.concurrent or overlap, outer.collecting or self.collects
+        return outer.concurrent or overlap, outer.collecting or self.collects, outer.copies
 
     def _escalated(self, index: int, stop: BaseException) -> BaseException:
         """Return what the fork's own node raises, now that a member has raised `stop`."""
@@ -175,6 +175,9 @@ class Instances(Group):
         if count > run.limits.fan_out_count:
             message = f"{brief(count)} instances are over the limit of {run.limits.fan_out_count:,}"
             raise _refusal("fan_out_invalid_count", message)
+        if count * frame.strand.copies > (most := run.limits.nested_instances):
+            message = f"with the fan-outs around it, this is over the limit of {most:,} instances"
+            raise Abort(located(_refusal("fan_out_invalid_count", message), run, frame, pc, state))
         if count == 0 and not linked.op.allow_empty:
             help = "if that is in order, say `on_empty: noop`"
             raise _refusal("fan_out_empty", "the fan-out has no instances", help)
@@ -190,7 +193,8 @@ class Instances(Group):
         self.outcomes = [None] * count
         # What can be settled once for all the instances is, since there may be a million.
         model = self.run.strand(*self.strand_flags())
-        self._strand = partial(Strand, model.alarm, model.concurrent, model.collecting)
+        copies = model.copies * count
+        self._strand = partial(Strand, model.alarm, model.concurrent, model.collecting, copies)
         self.doubtful = not self._all_fit()
 
     async def run_wanted(self, execute: Execute) -> Stop | None:

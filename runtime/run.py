@@ -89,8 +89,8 @@ class Run:
         self.watchers = watchers
         self.hooks = Hooks(self, watchers) if watchers else None
 
-    def strand(self, concurrent: bool = False, collecting: bool = False) -> Strand:
-        return Strand(min(STEPS_BETWEEN_PAUSES, self.step_limit), concurrent, collecting)
+    def strand(self, concurrent: bool = False, collecting: bool = False, copies: int = 1) -> Strand:
+        return Strand(min(STEPS_BETWEEN_PAUSES, self.step_limit), concurrent, collecting, copies)
 
     async def in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call a function that may block, while other strands go on."""

@@ -159,6 +159,19 @@ def test_a_fan_out_that_cannot_start(options, given, kind):
     assert (error.category, error.details["fan_out_category"]) == ("node_exception", kind)
 
 
+def test_nested_fan_outs_are_limited_together():
+    def over(name):
+        options = {"subgraph": name, "count": 4, "collect_field": "n", "target_field": "out"}
+        return graph({"each": {"fan_out": options | {"error_policy": "collect"}}}, FIELDS)
+
+    source = over("mid") | {"subgraphs": {"mid": over("worker"), "worker": WORKER}}
+    fits, too_many = (
+        link(source, {"work": dict}, limits=fixir.Limits(nested_instances=n)) for n in (16, 15)
+    )
+    assert fits.run().state["out"] == [0] * 4
+    assert "limit of 15 instances" in failure(too_many).message
+
+
 def test_counts():
     state = fan_out(dict, on_empty="noop", count_field="n").run({"items": [], "n": 9}).state
     assert (state["out"], state["n"]) == ([], 0)
