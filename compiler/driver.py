@@ -7,7 +7,7 @@ accepted every program of the bundle.
 import os
 from collections.abc import Iterable
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from ..ir.bundle import BUNDLE_MAGIC, Bundle
 from ..ir.case import Case
@@ -15,6 +15,7 @@ from ..ir.collector import collector_paused
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import FixirError
 from ..ir.files import StrPath, read_bytes
+from ..ir.frozen import frozen
 from ..ir.limits import DEFAULT_LIMITS, Limits
 from ..ir.source import Source
 from ..ir.sourcemap import ProgramMap, SourceMap

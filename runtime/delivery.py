@@ -8,8 +8,9 @@ from contextlib import suppress
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, get_args
 
-from attrs import field, frozen
+from attrs import field
 
+from ..ir.frozen import frozen
 from ..ir.program import Program
 from ..ir.text import listed
 from .causes import message_of

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
+from ..ir.frozen import frozen
 from ..ir.instructions import FanOut, Fork
 from ..ir.text import brief
 from .errors import Abort, Fault, RunError

@@ -40,6 +40,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
     Subgraphs open frames within this one call. Only middleware and forks call it again.
     """
     code, hooks, strand = run.linked.code, run.hooks, frame.strand
+    place_at = run.linked.place_at
     update: Update | None = None
     try:
         while True:
@@ -83,8 +84,8 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 pc += 1
             elif kind == ENTER:
                 inner = a.project(b, state, frame.schema)
-                frame = Frame(frame, run.program.place_at[pc], a, state, strand)
-                frame.pending, update, state = update, None, inner
+                frame = Frame(frame, place_at[pc], a, state, strand, None, None, update)
+                update, state = None, inner
                 if hooks is not None:
                     tell(hooks.enter, frame, state)
                 pc += 1
@@ -130,7 +131,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
 
     except Suspend as suspension:
         suspension.states[frame] = state
-        place = run.program.place_at[pc]
+        place = place_at[pc]
         if suspension.frame is frame and suspension.place == place:
             suspension.state = state  # Middleware may have shown the node another state.
             if hooks is not None and place != scope.owner:
@@ -139,7 +140,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
     except Exception as raised:
         # A node's own middleware sees what the handler raised. Everything further out sees it
         # located, as the cause of a `RunError`.
-        within_node = run.program.place_at[pc] == scope.owner
+        within_node = place_at[pc] == scope.owner
         error = located(raised, run, frame, pc, state)
         if hooks is not None:
             tell(hooks.fail, frame, error, not within_node)
@@ -149,7 +150,11 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
 
 
 def _outputs(copies: Copies, state: State) -> Update:
-    return {name: settled(state[field]) for name, field in copies if field in state}
+    update = {}
+    for name, field in copies:
+        if field in state:
+            update[name] = settled(state[field])
+    return update
 
 
 async def _call(callee: Callee, context: Context, state: State) -> Any:

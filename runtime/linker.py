@@ -49,6 +49,7 @@ class Linked:
     ) -> None:
         self.bundle = bundle
         self.selection = selection
+        self.place_at = selection.program.place_at
         self.handlers = handlers
         self.ports = ports
         self.limits = limits

@@ -69,7 +69,8 @@ class LinkedSchema:
             raise Fault(_INVALID, f"a state must be a mapping, not {kind_of(given)} {brief(given)}")
         state = state.copy()
         for name, value in given.items():
-            state[name] = self.admit(name, _copy(name, value))
+            direct = type(value) is self._direct.get(name)
+            state[name] = value if direct else self.admit(name, _copy(name, value))
         return state
 
     def project(self, inputs: Copies, outer: State, source: "LinkedSchema") -> State:

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from ...ir.collector import collector_paused
 from ...ir.diagnostics import Diagnostic
+from ...ir.frozen import frozen
 from ...ir.limits import DEFAULT_LIMITS, Limits
 from ...ir.source import Source
 from ..reading.decoding import decode

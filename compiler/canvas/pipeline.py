@@ -1,8 +1,7 @@
 """A canvas graph's way from its tree to its one case."""
 
-from attrs import frozen
-
 from ...ir.case import Case
+from ...ir.frozen import frozen
 from ...ir.limits import Limits
 from ...ir.sourcemap import ProgramMap
 from ..reading.tree import Map, Seq

@@ -3,8 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 
-from attrs import frozen
-
+from ...ir.frozen import frozen
 from ...ir.limits import Limits
 from ..report import Refusal, Report
 from .flat import Flat, FlatWire

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from attrs import Factory, frozen
+from attrs import Factory
 
 from ...ir.diagnostics import Note
+from ...ir.frozen import frozen
 from ...ir.instructions import Variable
 from ...ir.source import Span
 from ..reading.tree import Map, Scalar

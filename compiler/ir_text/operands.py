@@ -6,10 +6,11 @@ Every function here raises `Refusal`, with a span within the statement.
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, get_args, get_origin
 
-from attrs import evolve, frozen, has
+from attrs import evolve, has
 from lark import Token, Tree
 
 from ...ir.expressions import Expr
+from ...ir.frozen import frozen
 from ...ir.limits import EXPRESSION_DEPTH, Limits
 from ...ir.literals import CONSTANTS
 from ...ir.notation import REFERENCES, entry_hints, notation, without_null

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 from lark import Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from ...grammar import describe, parser
+from ...ir.frozen import frozen
 from ...ir.limits import VALUE_DEPTH, Limits
 from ...ir.source import Span
 from ..report import Refusal, Report

@@ -1,8 +1,7 @@
 """A YAML or JSON document in which every key and value has a span."""
 
-from attrs import frozen
-
 from ...ir.diagnostics import Note
+from ...ir.frozen import frozen
 from ...ir.source import Span
 from ...ir.text import brief
 from ..report import Report

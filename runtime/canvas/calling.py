@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from attrs import frozen
-
+from ...ir.frozen import frozen
 from ...ir.instructions import Call, Container
 from ...ir.text import brief
 from ...ir.types import kind_of

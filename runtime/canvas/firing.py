@@ -9,9 +9,8 @@ changes them in place. What the tables hold is never changed.
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from attrs import frozen
-
 from ...ir.canvas_names import CARRIED, FINAL, STEP, STOP, WHOLE_RESULT
+from ...ir.frozen import frozen
 from ...ir.instructions import Container, Loop, Repeat, Take
 from ..values import State, Update
 from .containers import Resets, initial_values, reset

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from attrs import frozen
-
+from ...ir.frozen import frozen
 from ...ir.text import brief
 from ..errors import RunError
 from ..handlers import callee

@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Iterator
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define
 
+from ...ir.frozen import frozen
 from ..groups import Outcome
 from ..values import State
 

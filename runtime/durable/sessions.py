@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from time import time
 from typing import Any
 
-from attrs import field, frozen
+from attrs import field
 
+from ...ir.frozen import frozen
 from ...ir.text import did_you_mean
 from ..errors import Fault, RunError
 from ..run import Run

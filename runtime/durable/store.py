@@ -3,9 +3,10 @@
 import os
 from typing import Any, Literal, Protocol
 
-from attrs import Factory, frozen
+from attrs import Factory
 
 from ...ir.errors import FixirError
+from ...ir.frozen import frozen
 from ..values import State
 
 Status = Literal["running", "completed", "failed", "suspended", "interrupted", "crashed"]

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from attrs import frozen
-
+from ...ir.frozen import frozen
 from ..groups import Outcome
 from ..values import State
 from .journal import Entry

@@ -6,8 +6,7 @@ from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
-from attrs import frozen
-
+from ...ir.frozen import frozen
 from ..causes import category_of, is_transient, message_of
 from ..errors import Abort, RunError
 

@@ -8,9 +8,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from attrs import frozen
-
 from ...ir.bundle import from_bytes
+from ...ir.frozen import frozen
 from ...ir.instructions import FanOut, imports
 from ...ir.limits import Limits
 from ..built_in import HANDLERS, MIDDLEWARE

@@ -8,11 +8,13 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from ... import __version__
+from ...ir.collector import collector_paused
 from ...ir.errors import FixirError
-from .terminal import FAILURE, INTERRUPTED, prepare_streams, say, show
+from .terminal import FAILURE, INTERRUPTED, columns, prepare_streams, say, show
 
 COMMANDS = {
     "check": "report every error and warning in sources",
@@ -42,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     prepare_streams()
     try:
-        parser = build_parser(argv[:1])
+        with collector_paused():  # Imports leave no garbage.
+            parser = build_parser(argv[:1])
         arguments = parser.parse_args(argv)
         status: int = arguments.main(arguments)
         sys.stdout.flush()
@@ -64,7 +67,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def build_parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     """Return the parser, with the arguments of those `commands` only."""
-    layout = argparse.RawDescriptionHelpFormatter
+    # Left to find the width itself, argparse imports shutil and three compression modules.
+    layout = partial(argparse.RawDescriptionHelpFormatter, width=min(columns(), 100) - 2)
     parser = argparse.ArgumentParser(
         prog="fixir",
         description="Compile nested workflow graphs into flat bundles, run them, and debug them.",

@@ -7,8 +7,7 @@ So going back and forth calls no handler again, and works just as the live run d
 from contextlib import suppress
 from typing import Any, Literal, Protocol
 
-from attrs import frozen
-
+from ...ir.frozen import frozen
 from ...runtime.errors import RunError
 from ...runtime.flow import Flow, Result
 from ..cli.terminal import FAILURE, SUCCESS, SUSPENDED

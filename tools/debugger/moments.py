@@ -6,8 +6,9 @@ States never change, so a moment holds references only, and one that is past loo
 from collections.abc import Container, Iterator
 from typing import Literal
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define
 
+from ...ir.frozen import frozen
 from ...runtime.errors import RunError
 from ...runtime.frames import Frame
 from ...runtime.values import State

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from attrs import frozen
-
+from ...ir.frozen import frozen
 from ...ir.program import Program
 from .moments import Moment, Thread
 

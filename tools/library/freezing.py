@@ -5,8 +5,6 @@ Putting the graph node back in their place gives the same wires after flattening
 
 from collections.abc import Collection, Iterable
 
-from attrs import frozen
-
 from ...compiler.canvas.vocabulary import (
     BOUNDARIES,
     DEFAULT_PORT_NAME,
@@ -16,6 +14,7 @@ from ...compiler.canvas.vocabulary import (
 )
 from ...ir.canvas_names import WHOLE_RESULT
 from ...ir.errors import FixirError
+from ...ir.frozen import frozen
 from ...ir.text import did_you_mean, listed
 from .documents import SHARED_CONTAINERS, Document
 from .graphs import (

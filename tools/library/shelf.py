@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from attrs import frozen
-
 from ...ir.errors import FixirError
 from ...ir.files import read_bytes
+from ...ir.frozen import frozen
 from ...ir.limits import DEFAULT_LIMITS
 from ...ir.text import did_you_mean
 from .graphs import Names

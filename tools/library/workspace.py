@@ -4,12 +4,11 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from attrs import frozen
-
 from ...compiler.driver import compile_bytes
 from ...ir.bundle import Bundle
 from ...ir.errors import FixirError
 from ...ir.files import StrPath
+from ...ir.frozen import frozen
 from ...ir.limits import DEFAULT_LIMITS
 from .documents import HEADING, Document, Warnings, accept, heading_of, serialise
 from .freezing import collapse, freeze

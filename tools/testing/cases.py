@@ -4,12 +4,13 @@ import time
 from itertools import islice
 from typing import Literal
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from ...ir.bundle import Bundle
 from ...ir.case import Case
 from ...ir.diagnostics import Diagnostic, Note
 from ...ir.errors import FixirError
+from ...ir.frozen import frozen
 from ...ir.limits import Limits
 from ...ir.text import listed
 from ...runtime.errors import LinkError

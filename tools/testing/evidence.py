@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define
 
 from ...ir.errors import FixirError
+from ...ir.frozen import frozen
 from ...ir.program import Program
 from ...runtime.delivery import DrainSummary
 from ...runtime.events import Event, IsolationEvent, NodeEvent

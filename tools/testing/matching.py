@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from attrs import frozen
-
 from ...compiler.fixture.scenario_vocabulary import flavoured
+from ...ir.frozen import frozen
 from ...ir.limits import VALUE_DEPTH
 from ...ir.text import brief, counted, did_you_mean
 from .written import Finding, Malformed, Written

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from ...compiler.fixture.assertion_vocabulary import (
     ASSERTIONS,
@@ -11,6 +11,7 @@ from ...compiler.fixture.assertion_vocabulary import (
     ERROR_FIELDS,
     LOADED_FIELD,
 )
+from ...ir.frozen import frozen
 from .written import Malformed, Written
 
 Assertion = tuple[str, Written]

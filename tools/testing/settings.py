@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from attrs import Factory, frozen
+from attrs import Factory
 
 from ...ir.bundle import Bundle
 from ...ir.case import Case
+from ...ir.frozen import frozen
 from ...ir.limits import DEFAULT_LIMITS, Limits
 from ...runtime.flow import Flow, link
 from ...runtime.handlers import Handler

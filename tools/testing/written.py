@@ -2,10 +2,9 @@
 
 from typing import Any, TypeVar
 
-from attrs import frozen
-
 from ...compiler.reading.tree import Path
 from ...ir.errors import FixirError
+from ...ir.frozen import frozen
 from ...ir.text import brief
 
 T = TypeVar("T")

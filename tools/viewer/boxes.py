@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from attrs import frozen
-
+from ...ir.frozen import frozen
 from ...ir.program import ROOT
 from ...ir.text import printable, width
 from ..export.outline import Arrow, Box, Outline

@@ -5,8 +5,7 @@ from itertools import islice
 from operator import is_
 from typing import Any
 
-from attrs import frozen
-
+from ...ir.frozen import frozen
 from ...ir.text import printable
 from ...runtime.values import Prefix, State
 from .. import values

@@ -1,6 +1,6 @@
 """Points and rectangles, in pixels from the top left."""
 
-from attrs import frozen
+from ...ir.frozen import frozen
 
 Point = tuple[float, float]
 Size = tuple[float, float]

@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import sqrt
 
-from attrs import evolve, frozen
+from attrs import evolve
 
+from ...ir.frozen import frozen
 from .geometry import Point, Rect, Route, Size
 from .sugiyama import Slot, slots
 

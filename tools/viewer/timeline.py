@@ -6,8 +6,9 @@ from itertools import islice
 from typing import Any, Literal
 from weakref import WeakKeyDictionary, WeakSet
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define
 
+from ...ir.frozen import frozen
 from ...ir.program import ROOT, Program
 from ...ir.text import printable
 from ...runtime.errors import RunError

@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 from urllib.request import url2pathname
 
-from attrs import frozen
-
 from ....compiler.reading.decoding import decode
 from ....ir.errors import FixirError
 from ....ir.files import read_bytes
+from ....ir.frozen import frozen
 from ....ir.limits import Limits
 from ....ir.source import Location, Source
 from ..targets import base_name
