@@ -1,8 +1,8 @@
 """Compare fixir with its peers, and print a Markdown table of ratios.
 
 Each sample has a process of its own, and checks its result. The samples of a group take turns,
-round after round, and a figure is the least of its rounds. A missed target is reported in the
-table. The exit status is 1 only if a sample fails.
+round after round. A machine's speed drifts, so a ratio is taken within each round, and the table
+has the medians. A missed target is reported there. The exit status is 1 only if a sample fails.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import tempfile
 import time
 from importlib.metadata import version
 from pathlib import Path
+from statistics import median
 
 from rows import PREPARATIONS, ROWS
 
@@ -68,11 +69,13 @@ def cells(row, taken):
     sides = [side for side in (row.ours, row.theirs) if side]
     if failed := [text for side in sides for text in complaints(taken[side.sample])]:
         return ["", row.against, "", "", "", f"not measured: {failed[0]}"]
-    ours, *rest = (min(result[side.name] for result in taken[side.sample]) for side in sides)
+    columns = [[result[side.name] for result in taken[side.sample]] for side in sides]
+    ours, *rest = map(median, columns)
     if not rest:
         ratio, theirs, shown, unit = ours, "", "", " MiB"
     else:
-        ratio, theirs = rest[0] / ours if row.faster else ours / rest[0], amount(rest[0], row.ours)
+        ratio = median(b / a if row.faster else a / b for a, b in zip(*columns, strict=False))
+        theirs = amount(rest[0], row.ours)
         shown, unit = f"{rounded(ratio)} ×" + " faster" * row.faster, " ×"
     target = verdict = ""
     if row.target is not None:
@@ -99,7 +102,7 @@ def print_row(*texts):
 def main():
     parser = argparse.ArgumentParser(prog="tests/benchmarks/run", description=__doc__)
     parser.add_argument("groups", metavar="GROUP", nargs="*", help=f"of: {', '.join(GROUPS)}")
-    parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N", default=3)
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N", default=7)
     parser.add_argument("--targets", action="store_true", help="leave out rows with no target")
     arguments = parser.parse_args()
     if unknown := sorted(set(arguments.groups) - set(GROUPS)):
