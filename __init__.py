@@ -6,8 +6,6 @@ Names are imported on first use, so that running a bundle never loads the compil
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .ir.collector import collector_paused as _collector_paused
-
 __version__ = "0.1.0"
 
 _HOMES = {
@@ -93,8 +91,7 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with _collector_paused():  # Imports leave no garbage.
-        value = globals()[name] = getattr(import_module(f".{_HOME_OF[name]}", __name__), name)
+    value = globals()[name] = getattr(import_module(f".{_HOME_OF[name]}", __name__), name)
     return value
 
 
