@@ -68,7 +68,7 @@ class SQLiteStore:
             self._read_only = _is_read_only(file)
             address = _address(file, self._read_only)
             self._db = sqlite3.connect(
-                address, timeout, isolation_level=None, check_same_thread=False, uri=True
+                address, timeout=timeout, isolation_level=None, check_same_thread=False, uri=True
             )
             self._db.text_factory = bytes.decode  # So that damaged text counts as corruption.
             try:
