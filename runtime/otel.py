@@ -19,7 +19,7 @@ except ImportError as error:
     raise FixirError(
         "missing_extra",
         f"telemetry needs OpenTelemetry 1.46 or later: {error}",
-        help="install it with `pip install 'fixir[otel]'`",
+        help="in a clone of fixir, run `pip install '.[otel]'`",
     ) from error
 
 _MOMENTS = ("enter", "attempt", "commit", "fail", "suspend", "isolate", "fork", "settle", "finish")

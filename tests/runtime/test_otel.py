@@ -379,4 +379,4 @@ except fixir.FixirError as error:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "error[missing_extra]" in done.stdout
-    assert "fixir[otel]" in done.stdout
+    assert "pip install '.[otel]'" in done.stdout

@@ -77,7 +77,7 @@ def _dask_cluster(address: str) -> Iterator["Executor"]:
     try:
         from distributed import Client
     except ImportError as error:
-        help = "install it with `pip install 'fixir[dask]'`"
+        help = "in a clone of fixir, run `pip install '.[dask]'`"
         raise FixirError("missing_extra", "`--dask` needs Dask", help=help) from error
     # It logs a traceback for each lost connection, where the command has one error to give.
     for name in ("distributed", "distributed.client"):

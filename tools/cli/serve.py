@@ -36,7 +36,7 @@ def main(arguments: argparse.Namespace) -> int:
         from ..library.server import serve
     except ImportError as error:
         message = f"the server needs Starlette and uvicorn: {error}"
-        help = "install them with `pip install 'fixir[serve]'`"
+        help = "in a clone of fixir, run `pip install '.[serve]'`"
         raise FixirError("missing_extra", message, help=help) from error
     workspace = Workspace(arguments.workspace, create=True)
     with _listen(arguments.port) as listener:
