@@ -7,6 +7,7 @@ from ...ir.canvas_names import VIEWERS
 from ..handlers import Handler
 from ..values import Update
 from .calling import NodeContext
+from .patterns import search
 
 
 def text_parse(inputs: Update, ctx: NodeContext) -> Update:
@@ -15,7 +16,7 @@ def text_parse(inputs: Update, ctx: NodeContext) -> Update:
     mode = config.get("mode") or ("regex" if config.get("pattern") else "choice")
     default = "" if config.get("default") is None else config["default"]
     if mode == "regex":
-        match = re.search(config.get("pattern") or "", text)
+        match = search(config.get("pattern") or "", text)
         if match is None:
             return {"value": default, "index": -1, "rest": text}
         return {"value": match[1 if match.re.groups else 0], "index": 0, "rest": _rest(match)}

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -224,6 +226,18 @@ def test_text_parse(config, text, expected):
     nodes = [graph_in("x"), node("t", "textParse", **config), *map(graph_out, names)]
     graph = canvas(nodes, "in_x t.text", *(f"t.{name} out_{name}" for name in names))
     assert link(graph).run({"x": text}).state == dict(zip(names, expected, strict=True))
+
+
+def test_a_pattern_that_backtracks_for_ever_fails_its_node():
+    nodes = [graph_in("x"), node("t", "textParse", pattern="(a+)+$"), graph_out("y")]
+    flow = link(canvas(nodes, "in_x t.text", "t.value out_y"))
+    with pytest.raises(fixir.RunError, match="`pattern` takes longer than the limit") as raised:
+        flow.run({"x": "a" * 80 + "b"})
+    assert raised.value.raised_from == "t"
+    assert signal.getsignal(signal.SIGVTALRM) is signal.SIG_DFL
+    assert signal.getitimer(signal.ITIMER_VIRTUAL) == (0, 0)
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(flow.run, {"x": "baa"}).result().state == {"y": "aa"}
 
 
 def test_the_other_built_ins_need_no_handler():
