@@ -24,6 +24,7 @@ class Limits:
     flat_id_characters: int = 200_000_000
     integer_bits: int = 65_536
     value_size: int = 10_000_000
+    list_length: int = 4_000_000
     fan_out_count: int = 1_000_000
     nested_instances: int = 100_000_000
 

@@ -15,7 +15,9 @@ from .values import Prefix, State, settled
 Evaluate = Callable[[State], Any]
 
 _NUMBERS = (int, float)
-_CONTAINER_WEIGHT = 64  # A list or dict costs about this many times more to copy than an item.
+_TEXTS, _CONTAINERS = (str, bytes), (list, dict)
+_SIZED = frozenset(_TEXTS + _CONTAINERS)
+_ITEM_SIZE, _CONTAINER_SIZE = 8, 64  # Roughly in bytes, as a character counts 1.
 
 
 def link_expression(expr: Expr, limits: Limits) -> Evaluate:
@@ -120,19 +122,19 @@ def _too_many_bits(limits: Limits) -> OverflowError:
 
 
 def _bounded(values: list[Any], times: int, limits: Limits) -> list[Any]:
-    """Return `values`, unless that many copies of them would be too large."""
+    """Return `values`, unless that many copies of what they hold would be too large."""
     size, level = 0, values
-    while level and times > 0:
-        size += sum(len(item) for item in level if isinstance(item, str | list | dict))
-        containers = [item for item in level if isinstance(item, list | dict)]
-        size += _CONTAINER_WEIGHT * len(containers) * (level is not values or times == 1)
+    while times > 0 and (level is values or not _SIZED.isdisjoint(map(type, level))):
+        holders: list[Any] = []
+        for item in level:
+            if isinstance(item, _TEXTS):
+                size += len(item)
+            elif isinstance(item, _CONTAINERS):
+                size += _ITEM_SIZE * len(item) + (0 if level is values else _CONTAINER_SIZE)
+                holders += (item, item.values()) if isinstance(item, dict) else (item,)
         if size * times > limits.value_size:
             raise OverflowError(f"the result is larger than the limit of {limits.value_size:,}")
-        level = [
-            *chain(*(item.values() if isinstance(item, dict) else item for item in containers))
-        ]
-        if set(map(type, level)).isdisjoint((str, list, dict)):
-            break
+        level = [*chain.from_iterable(holders)]
     return values
 
 

@@ -30,7 +30,7 @@ class _Slot:
 class LinkedSchema:
     def __init__(self, schema: Schema, limits: Limits) -> None:
         self.declared = schema
-        self._longest = limits.value_size
+        self._longest = limits.list_length
         self._slots = {field.name: _slot(field) for field in schema.fields}
         self._defaults = {f.name: f.default for f in schema.fields if f.presence == "default"}
         self._required = [field.name for field in schema.fields if field.presence == "required"]

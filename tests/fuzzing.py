@@ -25,7 +25,9 @@ with atheris.instrument_imports(include=["fixir"]) if __name__ == "__main__" els
     from random_graphs import random_fixture
     from support import ROOT, appended, build, graph
 
-LIMITS = fixir.Limits(value_size=10_000, fan_out_count=20, instructions=5_000, integer_bits=1_000)
+LIMITS = fixir.Limits(
+    value_size=10_000, list_length=10_000, fan_out_count=20, instructions=5_000, integer_bits=1_000
+)
 HEADER_SIZE = len(seal(BUNDLE_MAGIC, None)) - 1
 
 

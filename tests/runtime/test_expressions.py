@@ -65,10 +65,36 @@ def test_failure(expression, words):
 
 @pytest.mark.parametrize(
     ("start", "growth"),
-    [(3, "x * x"), ("ab", "x + x"), ([1], "x + x"), ([], "[x, x]"), ({}, "{1: x, 2: x}")],
+    [
+        (3, "x * x"),
+        ("ab", "x + x"),
+        (b"ab", "x + x"),
+        ([1], "x + x"),
+        ([""], "x * 2"),
+        ([], "[x, x]"),
+        ({}, "{1: x, 2: x}"),
+    ],
 )
 def test_a_value_that_doubles_in_a_loop_meets_a_limit(start, growth):
-    fields = {"x": {"type": "any", "default": start}}
+    fields = {"x": {"type": "any", "default": None}}
     source = graph({"a": {"set": {"x": growth}}}, fields, [{"from": "a", "to": "a"}])
     with pytest.raises(fixir.RunError, match="than the limit of"):
-        link(source, limits=fixir.Limits(value_size=100_000)).run()
+        link(source, limits=fixir.Limits(value_size=100_000)).run({"x": start})
+
+
+@pytest.mark.parametrize(
+    ("x", "size"),
+    [("abc", 3), ([1, None], 16), (["abc"], 11), ([[1]], 80), ([{"key": "ab"}], 85)],
+)
+def test_the_size_of_a_value(x, size):
+    source = graph({"a": {"set": {"x": "x * 10"}}}, {"x": {"type": "any", "default": x}})
+    assert link(source, limits=fixir.Limits(value_size=10 * size)).run().state == {"x": x * 10}
+    with pytest.raises(fixir.RunError, match="larger than the limit"):
+        link(source, limits=fixir.Limits(value_size=10 * size - 1)).run()
+
+
+def test_an_appended_list_meets_a_limit():
+    source = graph({"a": {"set": {"log": "log"}}}, {"log": appended()}, [{"from": "a", "to": "a"}])
+    with pytest.raises(fixir.RunError, match="more than the limit of 100 items") as raised:
+        link(source, limits=fixir.Limits(list_length=100)).run({"log": [1]})
+    assert len(raised.value.recoverable_state["log"]) == 64
