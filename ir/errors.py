@@ -1,7 +1,5 @@
 """The root of fixir's exceptions."""
 
-from .diagnostics import Diagnostic
-
 
 class FixirError(Exception):
     """A fault in what fixir was given, as opposed to a fault in fixir."""
@@ -17,6 +15,8 @@ class FixirError(Exception):
 
     def render(self, colour: bool = False) -> str:
         """Return the error as the command line shows it."""
+        from .diagnostics import Diagnostic  # It needs attrs, which `fixir --help` does not.
+
         return Diagnostic(self.code, self.message, help=self.help).render(colour)
 
 

@@ -31,7 +31,8 @@ def command(size):
     from fixir.tools.cli.main import main
 
     sys.stdout = printed = StringIO()
-    main(["run", "start.fxb", "--handlers", __name__])
+    sys.argv = ["fixir", "run", "start.fxb", "--handlers", __name__]
+    main()
     sys.stdout = sys.__stdout__
     return _finished(json.loads(printed.getvalue()), size)
 

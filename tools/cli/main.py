@@ -5,6 +5,7 @@ one is imported, and its docstring is its help.
 """
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -41,11 +42,13 @@ Exit status: 0 success, 1 an error in the input or a failed run or test,
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    owns_process, argv = argv is None, sys.argv[1:] if argv is None else argv
     prepare_streams()
     try:
-        with collector_paused():  # Imports leave no garbage.
+        with collector_paused():  # What imports make lives as long as the process.
             parser = build_parser(argv[:1])
+            if owns_process:
+                gc.freeze()
         arguments = parser.parse_args(argv)
         status: int = arguments.main(arguments)
         sys.stdout.flush()

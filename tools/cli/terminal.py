@@ -4,11 +4,13 @@ import io
 import json
 import os
 import sys
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from ...ir.diagnostics import Diagnostic
 from ...ir.errors import FixirError
 from ...ir.text import printable, printable_json
+
+if TYPE_CHECKING:
+    from ...ir.diagnostics import Diagnostic
 
 SUCCESS, FAILURE, SUSPENDED, INTERRUPTED = 0, 1, 3, 130  # argparse exits with 2 itself.
 
@@ -34,7 +36,7 @@ def say(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
-def show(problem: FixirError | Diagnostic) -> None:
+def show(problem: "FixirError | Diagnostic") -> None:
     print(problem.render(has_colour(sys.stderr)), end="\n\n", file=sys.stderr, flush=True)
 
 
