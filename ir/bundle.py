@@ -7,7 +7,6 @@ from hashlib import sha256
 from typing import Any
 
 from attrs import evolve, field
-from cattrs.errors import ForbiddenExtraKeysError
 
 from .case import Case
 from .codec import decode_case, decode_source_map, encode_case, encode_source_map
@@ -21,7 +20,7 @@ from .packing import pack, unpack
 from .program import Program
 from .source import Location, Source
 from .sourcemap import ProgramMap, SourceMap
-from .text import brief, did_you_mean, listed
+from .text import did_you_mean, listed
 from .verifier import bundle_faults
 
 FORMAT_VERSION = 1
@@ -165,10 +164,7 @@ def _decoding(name: str) -> Iterator[None]:
     except (KeyError, IndexError) as error:
         message = f"{name} is malformed: it has no entry {error}"
         raise BundleError("bundle_invalid", message) from error
-    except ForbiddenExtraKeysError as error:
-        message = f"{name} is malformed: a record has the unknown keys {brief(error.extra_fields)}"
-        raise BundleError("bundle_invalid", message) from None
-    except Exception as error:  # What cattrs raises for data of the wrong shape varies by version.
+    except Exception as error:  # Data of the wrong shape can fail in any way.
         reason = str(error)[:200] or type(error).__name__
         raise BundleError("bundle_invalid", f"{name} is malformed: {reason}") from error
 

@@ -7,20 +7,22 @@ instruction or place are stored as columns, which load several times faster than
 from collections.abc import Iterable
 from functools import cache
 from itertools import starmap
-from types import NoneType
-from typing import Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from attrs import asdict, resolve_types
-from cattrs import Converter
 
 from .case import Case
 from .expressions import Expr
-from .instructions import OPERATIONS, Instruction, Offset
+from .instructions import OPERATIONS, Instruction
 from .packing import pack
 from .program import Dialect, Place, PlaceKind, Program
+from .rebuilding import exactly, rebuilder, rebuilt
 from .source import Source
 from .sourcemap import ProgramMap, SourceMap, Spans
 from .types import Schema, Type
+
+if TYPE_CHECKING:
+    from cattrs import Converter
 
 T = TypeVar("T")
 
@@ -35,9 +37,9 @@ def encode_case(case: Case) -> dict[str, Any]:
 def decode_case(data: Any) -> Case:
     program = data["program"]
     return Case(
-        _exactly(data["name"], str),
+        exactly(str, data["name"]),
         None if program is None else _decode_program(program),
-        converter().structure(data["scenario"], dict[str, Any]),
+        rebuilder(dict[str, Any])(data["scenario"]),
         _column(data["errors"], str),
         _column(data["warnings"], str),
     )
@@ -56,27 +58,25 @@ def decode_source_map(data: Any) -> SourceMap:
         ProgramMap(**{name: Spans(_column(offsets, int)) for name, offsets in program.items()})
         for program in data["programs"]
     )
-    return SourceMap(Source(_exactly(data["path"], str), _exactly(data["text"], str)), (*programs,))
+    return SourceMap(Source(exactly(str, data["path"]), exactly(str, data["text"])), (*programs,))
 
 
 @cache
-def converter() -> Converter:
-    """Return a converter that refuses, rather than coerces, a value of the wrong type."""
-    strict = Converter(forbid_extra_keys=True, detailed_validation=False, omit_if_default=True)
-    for primitive in (str, int, bool):
-        strict.register_structure_hook(primitive, _exactly)
-    strict.register_structure_hook(Offset, lambda value, _: _exactly(value, int))
-    strict.register_unstructure_hook_func(lambda hint: hint is Any, lambda value: value)
+def _writer() -> "Converter":
+    from cattrs import Converter
+
+    writer = Converter(omit_if_default=True)
+    writer.register_unstructure_hook_func(lambda hint: hint is Any, lambda value: value)
     for recursive in (Expr, Type):
         resolve_types(recursive)
-    return strict
+    return writer
 
 
 def _encode_program(program: Program) -> dict[str, Any]:
     pool, code = _pooled(program.code)
     return {
         "dialect": program.dialect,
-        "schemas": [converter().unstructure(schema) for schema in program.schemas],
+        "schemas": [_writer().unstructure(schema) for schema in program.schemas],
         "pool": pool,
         "code": code,
         "place_at": program.place_at,
@@ -95,7 +95,7 @@ def _pooled(code: Iterable[Instruction]) -> tuple[list[Any], list[int]]:
     indices = []
     for op in code:
         if id(op) not in by_identity:
-            row = [_OPCODES[type(op)], converter().unstructure(op)]
+            row = [_OPCODES[type(op)], _writer().unstructure(op)]
             by_identity[id(op)] = by_bytes.setdefault(pack(row), len(pool))
             if by_identity[id(op)] == len(pool):
                 pool.append(row)
@@ -104,10 +104,9 @@ def _pooled(code: Iterable[Instruction]) -> tuple[list[Any], list[int]]:
 
 
 def _decode_program(data: Any) -> Program:
-    structure = converter().structure
     operations = dict(enumerate(OPERATIONS))
-    pool = {
-        index: structure(operands, operations[opcode])
+    pool: dict[int, Any] = {
+        index: rebuilt(operations[opcode], operands)
         for index, (opcode, operands) in enumerate(data["pool"])
     }
     kinds: Any = _column(data["kinds"], str)
@@ -119,19 +118,12 @@ def _decode_program(data: Any) -> Program:
         tuple(map(pool.__getitem__, _column(data["code"], int))),
         _column(data["place_at"], int),
         tuple(starmap(Place, columns)),
-        tuple(structure(schema, Schema) for schema in data["schemas"]),
+        tuple(rebuilt(Schema, schema) for schema in data["schemas"]),
         data["dialect"],
     )
 
 
 def _column(values: Any, kind: type[T]) -> tuple[T, ...]:
-    if not set(map(type, _exactly(values, list))) <= {kind}:
+    if not set(map(type, exactly(list, values))) <= {kind}:
         raise TypeError(f"expected a list of {kind.__name__}")
     return tuple(values)
-
-
-def _exactly(value: Any, kind: type[T]) -> T:
-    if type(value) is not kind:
-        found = "null" if type(value) is NoneType else type(value).__name__
-        raise TypeError(f"expected {kind.__name__}, found {found}")
-    return value

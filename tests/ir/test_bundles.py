@@ -132,6 +132,31 @@ def test_an_unknown_key_of_any_type_is_refused():
         from_bytes(seal(BUNDLE_MAGIC, contents))
 
 
+@pytest.mark.parametrize(
+    ("kind", "data", "words"),
+    [
+        (ops.Take, {"skip": 1, "required": "ab"}, "expected list, found str"),
+        (ops.Take, {"skip": True}, "expected int, found bool"),
+        (ops.Take, {"skip": None}, "expected int, found null"),
+        (ops.Take, {}, "skip"),
+        (ops.Leave, {"outputs": [["a", "b", "c"]]}, "expected 2 items, found 3"),
+        (ops.Leave, [], "expected dict, found list"),
+        (ops.Update, {"values": {1: 2}}, "expected str, found int"),
+        (ops.Fork, {"end": 1, "branches": [], "error_policy": []}, "none of fail_fast, collect"),
+        (
+            ops.Trap,
+            {"category": "", "message": "", "value": {"op": "not", "operands": [3]}},
+            "expected dict",
+        ),
+    ],
+)
+def test_an_operand_of_the_wrong_type_is_refused(kind, data, words):
+    contents = unseal(BUNDLE_MAGIC, build(SOURCE).to_bytes(), "")
+    contents["cases"][0]["program"]["pool"].append([ops.OPERATIONS.index(kind), data])
+    with pytest.raises(fixir.BundleError, match=words):
+        from_bytes(seal(BUNDLE_MAGIC, contents))
+
+
 def slots(value):
     for key in value if isinstance(value, dict) else range(len(value)):
         yield value, key
