@@ -1,8 +1,8 @@
 """Finds the expressions that the declared types doom, whatever the values turn out to be."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from ..ir.expressions import Expr
+from ..ir.expressions import Expr, walk
 from ..ir.types import ANY, Field, Type, kind_of
 
 _BOOL, _INT, _FLOAT, _STRING = Type("bool"), Type("int"), Type("float"), Type("string")
@@ -26,6 +26,16 @@ def infer(expr: Expr, fields: Mapping[str, Field]) -> Type:
         symbol = {"neg": "-", "index": "[]"}.get(expr.op, expr.op)
         raise IllTyped(f"`{symbol}` cannot be applied to {' and '.join(map(str, types))}")
     return result
+
+
+def never_equal(root: Expr, fields: Mapping[str, Field]) -> Iterator[tuple[Type, Type]]:
+    """Yield the types of each `==` or `!=` whose sides are of kinds that are never equal."""
+    for expr, _ in walk(root):
+        if expr.op in ("==", "!="):
+            left, right = (infer(operand, fields) for operand in expr.operands)
+            kinds = {left.name, right.name}
+            if len(kinds) > 1 and not (left.opaque or right.opaque or kinds <= {"bool", *_NUMBERS}):
+                yield left, right
 
 
 def _result(op: str, types: list[Type]) -> Type | None:

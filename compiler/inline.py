@@ -17,6 +17,8 @@ from .report import Report
 OWNER = -1
 """Within a template, the place of whichever node includes it."""
 
+_COUNTLESS = 10**30
+
 
 @frozen
 class Cell:
@@ -27,11 +29,15 @@ class Cell:
 
 @frozen
 class Hole:
-    """Where `template` goes, inside the place `owner`, with places from `first_place` on."""
+    """Where `template` goes, inside the place `owner`, with places from `first_place` on.
+
+    `copies` is the constant count of a fan-out around it.
+    """
 
     template: "Template"
     owner: int
     first_place: int
+    copies: int = 1
 
 
 @frozen
@@ -57,6 +63,7 @@ class Template:
     size: int
     depth: int
     id_characters: int
+    instances: int
 
 
 def measured(code: Iterable[Cell | Hole], sites: Iterable[Site], place_count: int) -> Template:
@@ -65,12 +72,13 @@ def measured(code: Iterable[Cell | Hole], sites: Iterable[Site], place_count: in
     for site in sites:
         depths[site.number] = depths[site.parent] + 1
         lengths[site.number] = lengths[site.parent] + len(site.name) + len("__")
-    depth, characters = max(depths.values()), sum(lengths.values())
+    depth, characters, instances = max(depths.values()), sum(lengths.values()), 1
     for hole in (item for item in code if isinstance(item, Hole)):
         inner = hole.template
         depth = max(depth, depths[hole.owner] + inner.depth)
         characters += lengths[hole.owner] * inner.place_count + inner.id_characters
-    return Template(code, sites, place_count, size(code), depth, characters)
+        instances = max(instances, min(hole.copies * inner.instances, _COUNTLESS))
+    return Template(code, sites, place_count, size(code), depth, characters, instances)
 
 
 def size(code: Iterable[Cell | Hole]) -> int:
@@ -95,6 +103,9 @@ def check_size(root: Template, span: Span, limits: Limits, room: int, report: Re
         report.error("limit_exceeded", message, span)
     elif root.id_characters > limits.flat_id_characters:
         message = f"the flat ids add up to over {limits.flat_id_characters:,} characters"
+        report.error("limit_exceeded", message, span)
+    elif root.instances > limits.nested_instances:
+        message = f"the fan-outs make more than the limit of {limits.nested_instances:,} instances"
         report.error("limit_exceeded", message, span)
 
 

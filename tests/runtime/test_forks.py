@@ -4,7 +4,7 @@ import threading
 import pytest
 
 import fixir
-from support import appended, graph, link
+from support import appended, diagnose, graph, link
 
 WORKER = graph({"w": {"handler": "work"}}, {"n": 0, "base": 0, "tags": appended("list<string>")})
 FIELDS = {
@@ -150,7 +150,7 @@ def test_inputs_and_extra_outputs():
     [
         ({}, {"items": []}, "fan_out_empty"),
         ({"count": from_field("n")}, {"n": -1}, "fan_out_invalid_count"),
-        ({"count": 10**12}, {}, "fan_out_invalid_count"),
+        ({"count": 10**7}, {}, "fan_out_invalid_count"),
         ({"concurrency": from_field("n")}, {}, "fan_out_invalid_concurrency"),
     ],
 )
@@ -170,6 +170,9 @@ def test_nested_fan_outs_are_limited_together():
     )
     assert fits.run().state["out"] == [0] * 4
     assert "limit of 15 instances" in failure(too_many).message
+    assert diagnose(source, limits=fixir.Limits(nested_instances=16)) == ()
+    [error] = diagnose(source, limits=fixir.Limits(nested_instances=15))
+    assert (error.code, "limit of 15 instances" in error.message) == ("limit_exceeded", True)
 
 
 def test_counts():
