@@ -2,7 +2,9 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 from .frozen import frozen
 
@@ -30,8 +32,10 @@ class Source:
     text: str
 
     @cached_property
-    def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+    def line_starts(self) -> Sequence[int]:
+        from array import array  # A list would take forty bytes for each line.
+
+        return array("Q", chain([0], map(re.Match.end, re.finditer("\n", self.text))))
 
     def location(self, offset: int) -> Location:
         line = bisect_right(self.line_starts, offset)

@@ -20,9 +20,9 @@ def decode(path: str, raw: bytes) -> tuple[Source, Refusal | None]:
     encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8")
     help = "save the file as UTF-8"
     try:
-        text = _one_line_break(raw.decode(encoding))
+        text = _normalised(raw.decode(encoding))
     except UnicodeDecodeError as error:
-        text = _one_line_break(raw.decode(encoding, "replace"))
+        text = _normalised(raw.decode(encoding, "replace"))
         at = text.index("\ufffd")
         name = encoding.removesuffix("-sig").upper()
         message = f"the byte 0x{error.object[error.start]:02x} is not valid {name}"
@@ -33,5 +33,6 @@ def decode(path: str, raw: bytes) -> tuple[Source, Refusal | None]:
     return Source(path, text), None
 
 
-def _one_line_break(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def _normalised(text: str) -> str:
+    """Leave one kind of line break, and no mark from an editor that added a second."""
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

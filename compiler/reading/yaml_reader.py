@@ -13,6 +13,7 @@ from .tree import Map, Scalar, Seq, Tree, put
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
+_MOST_EMPTY_DOCUMENTS = 10
 _CORE = "tag:yaml.org,2002:"
 _SCALAR_TAGS = {"int": (int,), "float": (float, int), "bool": (bool,), "null": (type(None),)}
 
@@ -31,6 +32,9 @@ def read_yaml(text: str, report: Report, limits: Limits) -> Tree:
         return _Reader(report, limits).document(_Parser(text))
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(text, error) from error
+    except UnicodeEncodeError as error:  # Only the source that a bundle embeds can hold one.
+        span = error.start, error.end
+        raise Refusal("fixture_schema_invalid", "invalid YAML: a lone surrogate", span) from error
     except yaml.reader.ReaderError as error:
         at = len(text.encode()[: error.position].decode(errors="ignore"))
         message = f"invalid YAML: {error.reason}"
@@ -65,6 +69,8 @@ class _Reader:
                 items.append(collection)
             elif kind is yaml.AliasEvent:
                 items.append(self.alias(event))
+            elif kind is yaml.DocumentStartEvent and len(documents) > _MOST_EMPTY_DOCUMENTS:
+                raise _several_documents(documents[1].span)
         return _only(documents)
 
     def scalar(self, event: Any) -> Scalar:
@@ -152,10 +158,14 @@ def _only(documents: list[Tree]) -> Tree:
     if not written:
         raise Refusal("fixture_schema_invalid", "the file is empty", (0, 0))
     if len(written) > 1:
-        message = "the file holds several YAML documents, and the second starts here"
-        help = "put each in its own file, or list them under `cases`"
-        raise Refusal("fixture_schema_invalid", message, written[1].span, help)
+        raise _several_documents(written[1].span)
     return written[0]
+
+
+def _several_documents(second: Span) -> Refusal:
+    message = "the file holds several YAML documents, and the second starts here"
+    help = "put each in its own file, or list them under `cases`"
+    return Refusal("fixture_schema_invalid", message, second, help)
 
 
 def _span(event: Any) -> Span:

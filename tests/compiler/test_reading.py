@@ -70,6 +70,10 @@ BROKEN = [
     ("f.yaml", b"- a\n", "must be a mapping", 1, 1),
     ("f.yaml", b"entry: " + b"9" * 5000, "digits", 1, 8),
     ("f.yaml", LAUGHS.encode(), "aliases expand", 18, 18),
+    ("f.yaml", b"---\n" * 100_000, "several YAML documents", 3, 1),
+    ("f.yaml", "\ufeff\ufeffentry: *a".encode(), "anchor", 1, 8),
+    ("<stdin>", b'{"entry": None,}', "found `None`", 1, 11),
+    ("<stdin>", b'{ // why\n"entry": 1}', "found `/`", 1, 3),
     ("f.json", b"[" * 100_000, "nested deeper", 1, 2001),
     ("f.json", b'{"entry": "a",\n}', "trailing comma", 1, 14),
     ("f.json", b'{"entry": [1,]}', "trailing comma", 1, 13),
@@ -109,6 +113,7 @@ def test_a_limit_can_be_adjusted(limit):
         "entry: " + "[" * 100_000,
         "entry:\n" + "- " * 100_000,
         "entry: [" + "1," * 3_000_000 + "]",
+        "entry:\n" + "-\x85" * 3_000_000,
         json.dumps(graph({"a": {"set": {"n": "(" * 500 + "-" * 500 + "1" + ")" * 500}}})),
         json.dumps(graph({"a": {"set": {"n": "1" + " + 1" * 500}}})),
         json.dumps(graph({"a": {"handler": "h", "with": json.loads("[" * 300 + "]" * 300)}})),
@@ -120,7 +125,7 @@ def test_a_limit_can_be_adjusted(limit):
             )
         ),
     ],
-    ids=["flow", "block", "items", "signs", "sum", "value", "cases", "middleware"],
+    ids=["flow", "block", "items", "breaks", "signs", "sum", "value", "cases", "middleware"],
 )
 def test_input_past_a_limit_is_refused(text):
     assert [error.code for error in diagnose(text)] == ["limit_exceeded"]

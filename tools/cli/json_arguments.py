@@ -4,6 +4,7 @@ from typing import Any
 
 from attrs import evolve
 
+from ...compiler.reading.counting import check_items
 from ...compiler.reading.data import data
 from ...compiler.reading.decoding import decode
 from ...compiler.reading.json_reader import read_json
@@ -29,6 +30,7 @@ def json_object(name: str, raw: bytes, limits: Limits) -> dict[str, Any]:
     try:
         if refusal:
             raise refusal
+        check_items(source.text, limits)
         tree = read_json(source.text, report, limits)
         if not isinstance(tree, Map):
             raise Refusal(
