@@ -20,7 +20,7 @@ from .packing import pack, unpack
 from .program import Program
 from .source import Location, Source
 from .sourcemap import ProgramMap, SourceMap
-from .text import did_you_mean, listed
+from .text import brief, did_you_mean, listed
 from .verifier import bundle_faults
 
 FORMAT_VERSION = 1
@@ -161,8 +161,8 @@ def unseal(magic: bytes, data: bytes, name: str) -> Any:
 def _decoding(name: str) -> Iterator[None]:
     try:
         yield
-    except (KeyError, IndexError) as error:
-        message = f"{name} is malformed: it has no entry {error}"
+    except KeyError as error:
+        message = f"{name} is malformed: it has no entry {brief(error.args[0])}"
         raise BundleError("bundle_invalid", message) from error
     except Exception as error:  # Data of the wrong shape can fail in any way.
         reason = str(error)[:200] or type(error).__name__

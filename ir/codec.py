@@ -19,6 +19,7 @@ from .program import Dialect, Place, PlaceKind, Program
 from .rebuilding import exactly, rebuilder, rebuilt
 from .source import Source
 from .sourcemap import ProgramMap, SourceMap, Spans
+from .text import brief
 from .types import Schema, Type
 
 if TYPE_CHECKING:
@@ -104,9 +105,8 @@ def _pooled(code: Iterable[Instruction]) -> tuple[list[Any], list[int]]:
 
 
 def _decode_program(data: Any) -> Program:
-    operations = dict(enumerate(OPERATIONS))
     pool: dict[int, Any] = {
-        index: rebuilt(operations[opcode], operands)
+        index: rebuilt(_operation(exactly(int, opcode)), operands)
         for index, (opcode, operands) in enumerate(data["pool"])
     }
     kinds: Any = _column(data["kinds"], str)
@@ -121,6 +121,12 @@ def _decode_program(data: Any) -> Program:
         tuple(rebuilt(Schema, schema) for schema in data["schemas"]),
         data["dialect"],
     )
+
+
+def _operation(opcode: int) -> type[Instruction]:
+    if not 0 <= opcode < len(OPERATIONS):
+        raise ValueError(f"no operation has the code {brief(opcode)}")
+    return OPERATIONS[opcode]
 
 
 def _column(values: Any, kind: type[T]) -> tuple[T, ...]:

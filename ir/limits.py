@@ -6,6 +6,9 @@ from .frozen import frozen
 VALUE_DEPTH = 200
 EXPRESSION_DEPTH = 100
 
+CONSTANT_BITS = 65_536
+"""Showing an integer takes quadratic time."""
+
 GRAPH_EXPANSION = 2_000_000
 """Some parts of a graph cost something for every node. This bounds parts times nodes."""
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, NewType, TypeVar, get_args, get_origin
 
 from attrs import fields, has, resolve_types
 
-from .text import brief
+from .text import brief, listed
 
 T = TypeVar("T")
 Rebuild = Callable[[Any], Any]
@@ -29,7 +29,12 @@ def rebuilt(kind: Callable[..., T], data: Any) -> T:
     parts = _field_rebuilders(kind)
     if unknown := exactly(dict, data).keys() - parts.keys():
         raise ValueError(f"a record has the unknown keys {brief(unknown)}")
-    return kind(**{name: parts[name](value) for name, value in data.items()})
+    values = {name: parts[name](value) for name, value in data.items()}
+    try:
+        return kind(**values)
+    except TypeError:
+        missing = listed(name for name in parts if name not in values)
+        raise ValueError(f"a record lacks a required key, among {missing}") from None
 
 
 @cache

@@ -71,7 +71,9 @@ def closest(name: str, known: Iterable[str], likeness: float = 0.6) -> str | Non
     if len(name) >= _LONGEST_CANDIDATE:
         return None
     candidates = [
-        other for other in islice(known, _MOST_CANDIDATES) if len(other) < _LONGEST_CANDIDATE
+        other
+        for other in islice(known, _MOST_CANDIDATES)
+        if isinstance(other, str) and len(other) < _LONGEST_CANDIDATE  # Keys may be of any type.
     ]
     same_letters = (other for other in candidates if other.casefold() == name.casefold())
     return next(same_letters, None) or next(

@@ -3,7 +3,7 @@
 Tables (here)
   - A place's parent comes before it, siblings have distinct names, and only place 0 is the root.
   - Types have the right arguments, defaults have their types, and reducers are configured.
-  - Constants are plain data of bounded depth, and every span lies within the source.
+  - Constants are plain data within bounds, and every span lies within the source.
 Operands (here)
   - Schema indices exist, and every field that an instruction names is in the schema it belongs to.
   - Expressions have known operators, the right number of operands and a bounded depth.
@@ -35,7 +35,7 @@ from .instructions import (
     Wrap,
     expressions,
 )
-from .limits import DEFAULT_LIMITS, EXPRESSION_DEPTH, VALUE_DEPTH, Limits
+from .limits import CONSTANT_BITS, DEFAULT_LIMITS, EXPRESSION_DEPTH, VALUE_DEPTH, Limits
 from .program import ROOT, ROOT_PLACE, Place, Program
 from .sourcemap import ProgramMap, SourceMap
 from .structure import Fault, Use, scan
@@ -150,6 +150,8 @@ def _value_faults(value: object, depth: int = VALUE_DEPTH + 8) -> Iterator[str]:
                 inner += item
             elif type(item) not in _ATOMS:
                 yield f"a constant of type `{type(item).__name__}` is not plain data"
+            elif type(item) is int and item.bit_length() > CONSTANT_BITS:
+                yield f"an integer has more than the limit of {CONSTANT_BITS:,} bits"
         if not inner:
             return
         level = inner

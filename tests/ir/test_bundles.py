@@ -103,6 +103,7 @@ MALFORMED = [
     (changing(ops.Compute, values={"n": Expr("+", (read("n"),))}), "number of operands"),
     (changing(ops.Compute, values={"n": read("ghost")}), "no field `ghost`"),
     (changing(ops.Wrap, config=msgpack.Timestamp(1)), "not plain data"),
+    (changing(ops.Wrap, config=2**65_536), "more than the limit of 65,536 bits"),
     (replacing(ops.Enter, lambda _: ops.Leave()), "out of place"),
     (replacing(ops.Leave, lambda _: ops.Return()), "inlining tree"),
     (replacing(ops.Halt, lambda _: ops.Return()), "inlining tree"),
@@ -153,6 +154,22 @@ def test_an_unknown_key_of_any_type_is_refused():
 def test_an_operand_of_the_wrong_type_is_refused(kind, data, words):
     contents = unseal(BUNDLE_MAGIC, build(SOURCE).to_bytes(), "")
     contents["cases"][0]["program"]["pool"].append([ops.OPERATIONS.index(kind), data])
+    with pytest.raises(fixir.BundleError, match=words):
+        from_bytes(seal(BUNDLE_MAGIC, contents))
+
+
+@pytest.mark.parametrize(
+    ("table", "row", "words"),
+    [
+        ("code", 2**20_000, "no entry <an integer"),
+        ("pool", [2**20_000, {}], "no operation has"),
+        ("pool", [-1, {}], "no operation has"),
+    ],
+    ids=["index", "opcode", "negative"],
+)
+def test_an_index_far_out_of_range_is_refused(table, row, words):
+    contents = unseal(BUNDLE_MAGIC, build(SOURCE).to_bytes(), "")
+    contents["cases"][0]["program"][table][0] = row
     with pytest.raises(fixir.BundleError, match=words):
         from_bytes(seal(BUNDLE_MAGIC, contents))
 

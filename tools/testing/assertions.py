@@ -132,7 +132,8 @@ def _attempt_events(seen: Evidence) -> list[Fields]:
 def _trace_records(seen: Evidence) -> Fields:
     """A recorder that the graph has but the run never reached has recorded nothing."""
     ops = (op for op in seen.program.code if getattr(op, "name", "") == "mock.trace_recorder")
-    names = (getattr(op, "config")["name"] for op in ops)  # noqa: B009
+    configs = (getattr(op, "config", None) for op in ops)
+    names = (str(config.get("name")) for config in configs if isinstance(config, dict))
     return Fields({name: _records(seen, f"trace_records.{name}") for name in names})
 
 
