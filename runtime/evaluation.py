@@ -16,7 +16,6 @@ Evaluate = Callable[[State], Any]
 
 _NUMBERS = (int, float)
 _TEXTS, _CONTAINERS = (str, bytes), (list, dict)
-_SIZED = frozenset(_TEXTS + _CONTAINERS)
 _ITEM_SIZE, _CONTAINER_SIZE = 8, 64  # Roughly in bytes, as a character counts 1.
 
 
@@ -34,7 +33,7 @@ def link_expression(expr: Expr, limits: Limits) -> Evaluate:
     operands = [link_expression(operand, limits) for operand in expr.operands]
     if expr.op in _COLLECTIONS:
         build = _COLLECTIONS[expr.op]
-        return lambda state: build(_bounded([operand(state) for operand in operands], 1, limits))
+        return lambda state: build(bounded([operand(state) for operand in operands], 1, limits))
     if expr.op in _UNARY:
         unary, (only,) = _UNARY[expr.op], operands
         return lambda state: unary(only(state))
@@ -86,7 +85,7 @@ def _index(container: Any, key: Any) -> Any:
 
 def _add(limits: Limits, a: Any, b: Any) -> Any:
     if type(a) not in _NUMBERS:
-        _bounded([a, b], 1, limits)
+        bounded([a, b], 1, limits)
         return a + b
     total = a + b
     if type(total) is int and total.bit_length() > limits.integer_bits:
@@ -107,7 +106,7 @@ def _multiply(limits: Limits, a: Any, b: Any) -> Any:
     elif isinstance(a, int) or isinstance(b, int):
         times, repeated = (a, b) if isinstance(a, int) else (b, a)
         if not isinstance(repeated, float):
-            _bounded([repeated], times, limits)
+            bounded([repeated], times, limits)
     return a * b
 
 
@@ -121,13 +120,15 @@ def _too_many_bits(limits: Limits) -> OverflowError:
     return OverflowError(f"the result has more than the limit of {limits.integer_bits:,} bits")
 
 
-def _bounded(values: list[Any], times: int, limits: Limits) -> list[Any]:
+def bounded(values: list[Any], times: int, limits: Limits) -> list[Any]:
     """Return `values`, unless that many copies of what they hold would be too large."""
     size, level = 0, values
-    while times > 0 and (level is values or not _SIZED.isdisjoint(map(type, level))):
+    while level and times > 0:
         holders: list[Any] = []
         for item in level:
-            if isinstance(item, _TEXTS):
+            if type(item) is int:
+                size += item.bit_length() // 64 * _ITEM_SIZE
+            elif isinstance(item, _TEXTS):
                 size += len(item)
             elif isinstance(item, _CONTAINERS):
                 size += _ITEM_SIZE * len(item) + (0 if level is values else _CONTAINER_SIZE)

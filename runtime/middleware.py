@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from .causes import category_of, cause_chain, is_carrier, is_transient, message_of
 from .errors import Abort, RunError
+from .evaluation import bounded
 from .events import IsolationEvent
 from .locating import error_at
 from .values import Update, detached, view_of, viewed
@@ -108,7 +109,7 @@ async def failure_isolation(state: StateMap, call_next: "Next", ctx: "Context") 
         if not await _catches(error, caught.category, ctx):
             raise
         update: Update = (
-            config["update"] if "update" in config else _derived(config["template"], state)
+            config["update"] if "update" in config else _derived(config["template"], state, ctx)
         )
         if (hooks := ctx.run.hooks) is not None:
             frame, name = ctx.frame, config["event_name"]
@@ -132,10 +133,10 @@ async def _catches(error: Exception, category: str | None, ctx: "Context") -> bo
     return "handler" not in predicate or bool(await ctx.call_back(predicate["handler"], error))
 
 
-def _derived(template: Mapping[str, Any], state: StateMap) -> Update:
+def _derived(template: Mapping[str, Any], state: StateMap, ctx: "Context") -> Update:
     """The parts of a template alternate between text and the names of fields."""
-    parts = (str(state[part]) if i % 2 else part for i, part in enumerate(template["parts"]))
-    return {template["field"]: "".join(parts)}
+    parts = [str(state[part]) if i % 2 else part for i, part in enumerate(template["parts"])]
+    return {template["field"]: "".join(bounded(parts, 1, ctx.run.limits))}
 
 
 async def _on_caught(error: Exception, state: StateMap, ctx: "Context") -> Update:

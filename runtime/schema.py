@@ -9,7 +9,7 @@ from ..ir.limits import Limits
 from ..ir.text import brief, did_you_mean, listed
 from ..ir.types import ANY, SCALARS, Field, Schema, Type, kind_of, mismatch
 from .errors import Fault
-from .reducers import Reduce, combine, link_reducer
+from .reducers import Reduce, combine, last_write_wins, link_reducer
 from .values import Prefix, State, Update, detached, settled
 
 _INVALID = "state_validation_error"
@@ -103,12 +103,10 @@ class LinkedSchema:
             result = slot.reduce(prior, value)
         except (TypeError, LookupError) as error:
             raise _refusal(slot, str(error)) from error
-        if type(result) is not Prefix:
-            slot.check(result)
-        elif result.length > self._longest:
+        if slot.reduce is not last_write_wins and len(result) > self._longest:
             raise _refusal(slot, f"it would hold more than the limit of {self._longest:,} items")
-        else:  # The items that were there have been checked.
-            slot.check(result.items[len(prior) :])
+        # Of a prefix, the items that were there have been checked.
+        slot.check(result.items[len(prior) :] if type(result) is Prefix else result)
         return result
 
     def _slot(self, name: str) -> _Slot:

@@ -84,7 +84,14 @@ def test_a_value_that_doubles_in_a_loop_meets_a_limit(start, growth):
 
 @pytest.mark.parametrize(
     ("x", "size"),
-    [("abc", 3), ([1, None], 16), (["abc"], 11), ([[1]], 80), ([{"key": "ab"}], 85)],
+    [
+        ("abc", 3),
+        ([1, None], 16),
+        (["abc"], 11),
+        ([2**640], 88),
+        ([[1]], 80),
+        ([{"key": "ab"}], 85),
+    ],
 )
 def test_the_size_of_a_value(x, size):
     source = graph({"a": {"set": {"x": "x * 10"}}}, {"x": {"type": "any", "default": x}})
@@ -93,8 +100,19 @@ def test_the_size_of_a_value(x, size):
         link(source, limits=fixir.Limits(value_size=10 * size - 1)).run()
 
 
-def test_an_appended_list_meets_a_limit():
-    source = graph({"a": {"set": {"log": "log"}}}, {"log": appended()}, [{"from": "a", "to": "a"}])
+def test_a_template_that_doubles_meets_a_limit():
+    derived = {"callable": "state_derived", "target_field": "s", "template": "{{ state.s }}" * 2}
+    layer = {"type": "failure_isolation", "event_name": "e", "degraded_update": derived}
+    nodes = {"a": {"raises": "boom", "middleware": [layer]}}
+    source = graph(nodes, {"s": "ab"}, [{"from": "a", "to": "a"}])
+    with pytest.raises(fixir.RunError, match="larger than the limit"):
+        link(source).run()
+
+
+@pytest.mark.parametrize("reducer", ["append", {"bounded_append": {"max_len": 10**9}}])
+def test_an_appended_list_meets_a_limit(reducer):
+    fields = {"log": appended() | {"reducer": reducer}}
+    source = graph({"a": {"set": {"log": "log"}}}, fields, [{"from": "a", "to": "a"}])
     with pytest.raises(fixir.RunError, match="more than the limit of 100 items") as raised:
         link(source, limits=fixir.Limits(list_length=100)).run({"log": [1]})
     assert len(raised.value.recoverable_state["log"]) == 64
