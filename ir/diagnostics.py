@@ -56,7 +56,7 @@ class Diagnostic:
 
     def render(self, colour: bool = False, *, at: str | None = None) -> str:
         """Return the diagnostic with its snippets. `at` is the trace of a run-time error."""
-        headline = paint(f"{self.severity}[{self.code}]", self.severity, colour)
+        headline = paint(f"{self.severity}[{printable(self.code)}]", self.severity, colour)
         lines = [headline + paint(f": {printable(self.message)}", "strong", colour)]
         if at:
             lines.append(f"  at {printable(at)}")

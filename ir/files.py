@@ -1,23 +1,40 @@
 """Reading within a size limit, and writing that never leaves half a file."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from .errors import FixirError
 
 StrPath = str | os.PathLike[str]
 
+_CHUNK = 2**20
+
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
+    with reading(path) as file:
+        return read_within(file, str(path), limit)
+
+
+@contextmanager
+def reading(path: StrPath) -> Iterator[BinaryIO]:
     try:
         with open(path, "rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            data = b"" if size > limit else file.read(size or limit + 1)  # A pipe has no size.
+            yield file
     except (OSError, ValueError) as error:
         raise FixirError("file_unreadable", f"cannot read {path}: {_reason(error)}") from error
-    if max(size, len(data)) > limit:
-        raise FixirError("limit_exceeded", f"{path} is larger than the limit of {limit:,} bytes")
-    return data
+
+
+def read_within(file: BinaryIO, name: str, limit: int, start: bytes = b"") -> bytes:
+    """Return `start` and the rest of `file`, which may be a pipe and so have no size to ask for."""
+    chunks, size = [start], len(start)
+    while size <= limit and (chunk := file.read(_CHUNK)):
+        chunks.append(chunk)
+        size += len(chunk)
+    if size > limit:
+        raise FixirError("limit_exceeded", f"{name} is larger than the limit of {limit:,} bytes")
+    return b"".join(chunks)
 
 
 def write_atomically(path: StrPath, data: bytes) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from ..ir.text import printable_lines
 from . import middleware, mocks
 from .handlers import Handler
 
@@ -25,7 +26,8 @@ def log(_: Mapping[str, Any], ctx: "Context") -> None:
     import logging
 
     level = logging.getLevelNamesMapping()[ctx.config.get("level", "INFO")]
-    logging.getLogger("fixir.node").log(level, "%s", ctx.config["message"])
+    # With no handler set up, logging writes straight to the terminal.
+    logging.getLogger("fixir.node").log(level, "%s", printable_lines(str(ctx.config["message"])))
 
 
 async def drain_events(_: Mapping[str, Any], ctx: "Context") -> None:

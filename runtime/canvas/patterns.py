@@ -12,7 +12,7 @@ _TICK = 0.05
 def search(pattern: str, text: str) -> re.Match[str] | None:
     """Like `re.search`, but give up after a second of processor time."""
     if not _can_interrupt():
-        return re.search(pattern, text)
+        return _compiled(pattern).search(text)
     deadline = time.thread_time() + MOST_SECONDS
 
     def look(*_: object) -> None:
@@ -23,10 +23,17 @@ def search(pattern: str, text: str) -> re.Match[str] | None:
     signal.signal(signal.SIGVTALRM, look)
     signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS, _TICK)
     try:
-        return re.search(pattern, text)
+        return _compiled(pattern).search(text)
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"the `pattern` is no regular expression: {error}") from None
 
 
 def _can_interrupt() -> bool:

@@ -11,14 +11,19 @@ import os
 
 from ...ir.errors import FixirError
 from .batch import Batch, add_batch_arguments
-from .files import BUNDLE_SUFFIX, Found, find
+from .files import BUNDLE_SUFFIX, Found, find, output_path
 from .terminal import FAILURE, SUCCESS, say, show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_batch_arguments(parser)
     parser.add_argument(
-        "-o", "--output", metavar="OUT", required=True, help="the bundle, or the folder, to write"
+        "-o",
+        "--output",
+        metavar="OUT",
+        type=output_path,
+        required=True,
+        help="the bundle, or the folder, to write",
     )
     parser.add_argument("--strip", action="store_true", help="move the source map to OUT.map")
 

@@ -47,12 +47,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if arguments.file == STANDARD_INPUT or arguments.input == f"@{STANDARD_INPUT}":
+    if (
+        STANDARD_INPUT in (arguments.file, arguments.ports)
+        or arguments.input == f"@{STANDARD_INPUT}"
+    ):
         arguments.parser.error("standard input is where the commands come from")
     bundle, given = open_bundle(arguments), json_argument(arguments, "input")
     flow = link_flow(bundle, host_module(arguments), arguments)
     out = sys.stdout
-    reader = _Keyboard(out) if sys.stdin and sys.stdin.isatty() else _Script(out)
+    reader = _Keyboard(out) if sys.stdin.isatty() else _Script(out)
     console = Console(reader.read, lambda line: print(line, file=out, flush=True), has_colour(out))
     prompt = Prompt(flow, console, arguments.history)
     with redirect_stdout(sys.stderr), _pausing_on_interrupt(prompt):
@@ -77,7 +80,7 @@ class _Script:
 
 def _piped_lines() -> Iterator[str]:
     """Yield each line as it arrives. As in a source, a byte order mark tells of UTF-16."""
-    stream = sys.stdin.buffer if sys.stdin else io.BytesIO()
+    stream = sys.stdin.buffer
     first = stream.readline()
     if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         yield from io.StringIO((first + stream.read()).decode("utf-16", "replace"))

@@ -4,12 +4,13 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 
 from attrs import evolve, fields_dict
 
 from ...ir.bundle import BUNDLE_MAGIC, MAP_MAGIC, Bundle, from_bytes
 from ...ir.errors import FixirError
-from ...ir.files import read_bytes
+from ...ir.files import read_bytes, read_within, reading
 from ...ir.frozen import frozen
 from ...ir.limits import Limits
 from ...ir.text import listed
@@ -82,14 +83,18 @@ def bundle_at(path: str, map_path: str | None, limits: Limits) -> Bundle:
 
 def read_argument(path: str, limits: Limits) -> tuple[str, bytes]:
     """Return the name and the contents of a file, or of standard input."""
-    if path != STANDARD_INPUT:
-        bundled = path.lower().endswith(BUNDLE_SUFFIX)
-        return path, read_bytes(path, limits.bundle_bytes if bundled else limits.source_bytes)
-    raw = sys.stdin.buffer.read(limits.source_bytes + 1)
-    if len(raw) > limits.source_bytes:
-        message = f"standard input is larger than the limit of {limits.source_bytes:,} bytes"
-        raise FixirError("limit_exceeded", message)
-    return "<stdin>", raw
+    piped = path == STANDARD_INPUT
+    name = "<stdin>" if piped else path
+    with nullcontext(sys.stdin.buffer) if piped else reading(path) as file:
+        start = file.read(len(BUNDLE_MAGIC))
+        limit = limits.bundle_bytes if is_bundle(name, start) else limits.source_bytes
+        return name, read_within(file, name, limit, start)
+
+
+def output_path(text: str) -> str:
+    if text == STANDARD_INPUT:
+        raise argparse.ArgumentTypeError("expected a path, not standard output")
+    return text
 
 
 def is_bundle(name: str, raw: bytes) -> bool:

@@ -7,7 +7,6 @@ from types import ModuleType
 from typing import Any
 
 from ...ir.bundle import Bundle
-from ...ir.files import read_bytes
 from ...ir.limits import Limits
 from ...runtime.flow import Flow, link
 from ...runtime.run import DEFAULT_MAX_STEPS
@@ -50,9 +49,7 @@ def host_module(arguments: argparse.Namespace) -> ModuleType | None:
 def link_flow(bundle: Bundle, module: ModuleType | None, arguments: argparse.Namespace) -> Flow:
     limits, ports = limits_of(arguments), None
     if arguments.ports is not None:
-        ports = json_object(
-            arguments.ports, read_bytes(arguments.ports, limits.source_bytes), limits
-        )
+        ports = json_object(*read_argument(arguments.ports, limits), limits)
     handlers = handlers_of(module) if module else None
     return link(bundle, handlers, arguments.case, ports=ports, limits=limits)
 

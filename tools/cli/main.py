@@ -5,16 +5,19 @@ one is imported, and its docstring is its help.
 """
 
 import argparse
+import errno
 import gc
 import os
 import sys
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
+from typing import NoReturn
 
 from ... import __version__
 from ...ir.collector import collector_paused
 from ...ir.errors import FixirError
+from ...ir.text import printable
 from .terminal import FAILURE, INTERRUPTED, columns, prepare_streams, say, show
 
 COMMANDS = {
@@ -39,6 +42,13 @@ _EPILOG = """\
 Results go to standard output, and all else to standard error.
 Exit status: 0 success, 1 an error in the input or a failed run or test,
 2 wrong usage, 3 the run is suspended. `fixir COMMAND --help` says more."""
+_MOST_DIGITS = 20_000  # Enough to show any integer that a program can hold by default.
+_UNWRITABLE = (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # It may quote an argument.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,6 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser = build_parser(argv[:1])
             if owns_process:
                 gc.freeze()
+                sys.set_int_max_str_digits(_MOST_DIGITS)
         arguments = parser.parse_args(argv)
         status: int = arguments.main(arguments)
         sys.stdout.flush()
@@ -61,9 +72,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("interrupted")
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader has gone, as `head` does. Python would complain again on flushing at exit.
+    except OSError as error:
+        if error.errno not in _UNWRITABLE:
+            raise
+        # Python would complain again on flushing at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno != errno.EPIPE:  # It is no news that the reader has gone, as `head` does.
+            reason = os.strerror(error.errno).lower()
+            show(FixirError("file_unwritable", f"cannot write the result: {reason}"))
         return FAILURE
     return status
 
@@ -72,7 +88,7 @@ def build_parser(commands: Sequence[str]) -> argparse.ArgumentParser:
     """Return the parser, with the arguments of those `commands` only."""
     # Left to find the width itself, argparse imports shutil and three compression modules.
     layout = partial(argparse.RawDescriptionHelpFormatter, width=min(columns(), 100) - 2)
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="fixir",
         description="Compile nested workflow graphs into flat bundles, run them, and debug them.",
         epilog=_EPILOG,

@@ -17,6 +17,9 @@ SUCCESS, FAILURE, SUSPENDED, INTERRUPTED = 0, 1, 3, 130  # argparse exits with 2
 
 def prepare_streams() -> None:
     """Results are UTF-8 in any locale. Messages keep the locale, and escape what it lacks."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # The process was started with it closed.
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 

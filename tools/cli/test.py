@@ -15,13 +15,21 @@ from collections.abc import Iterator
 from contextlib import redirect_stdout
 
 from ...ir.diagnostics import paint
-from ...ir.files import read_bytes, write_atomically
+from ...ir.files import write_atomically
 from ...ir.text import counted, printable
 from ..hosting import handlers_of
 from ..testing.cases import Verdict
 from ..testing.fixtures import Fixture, open_fixture
 from ..testing.settings import Settings
-from .files import BUNDLE_SUFFIX, SOURCE_SUFFIXES, add_limit_argument, find, limits_of
+from .files import (
+    BUNDLE_SUFFIX,
+    SOURCE_SUFFIXES,
+    add_limit_argument,
+    find,
+    limits_of,
+    output_path,
+    read_argument,
+)
 from .linking import add_link_arguments, host_module, json_object
 from .terminal import FAILURE, SUCCESS, has_colour, print_json, print_line, say
 
@@ -44,7 +52,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-v", "--verbose", action="store_true", help="list passed cases too")
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    parser.add_argument("--junit", metavar="FILE", help="also write the results as JUnit XML")
+    parser.add_argument(
+        "--junit", metavar="FILE", type=output_path, help="also write the results as JUnit XML"
+    )
     parser.add_argument("--map", metavar="FILE", help="the source map of a stripped bundle")
     add_link_arguments(parser)
     add_limit_argument(parser)
@@ -82,7 +92,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _settings(arguments: argparse.Namespace) -> Settings:
     module, limits, name = host_module(arguments), limits_of(arguments), arguments.ports
-    ports = json_object(name, read_bytes(name, limits.source_bytes), limits) if name else None
+    ports = json_object(*read_argument(name, limits), limits) if name else None
     handlers = handlers_of(module) if module else {}
     return Settings(handlers, arguments.strict, limits, arguments.max_steps, ports)
 

@@ -16,7 +16,7 @@ from ...ir.errors import FixirError
 from ...ir.files import write_atomically
 from ..viewer.page import Page
 from ..viewer.timeline import record
-from .files import add_file_arguments, open_bundle
+from .files import add_file_arguments, open_bundle, output_path
 from .linking import add_input_argument, add_link_arguments, host_module, json_argument, link_flow
 from .terminal import FAILURE, SUCCESS, SUSPENDED, say, show
 
@@ -25,7 +25,9 @@ _STATUS = {"completed": SUCCESS, "failed": FAILURE, "suspended": SUSPENDED}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
-    parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the page to write")
+    parser.add_argument(
+        "-o", "--output", metavar="OUT", type=output_path, required=True, help="the page to write"
+    )
     parser.add_argument("--run", action="store_true", help="run it, and add a timeline of the run")
     add_input_argument(parser)
     add_link_arguments(parser)
