@@ -69,6 +69,7 @@ class Run:
     """Tells whether saved work waits within an unfinished member, for `fork` to put back."""
     first_attempts: dict[int, int] = field(factory=dict, init=False)
     """By address, the attempt that a retry goes on with, where a suspension cut it short."""
+    live_groups: int = field(default=0, init=False)
     has_ended: bool = field(default=False, init=False)
     has_loop: bool = field(default=True, init=False)
     _threads: "ThreadPoolExecutor | None" = field(default=None, init=False)

@@ -14,11 +14,24 @@ from .groups import Group, Stop
 from .waiting import pause
 
 _MEMBERS_BETWEEN_PAUSES = 1_024
+_CROWD = 300
 
 
 async def schedule(group: Group, members: list[int], execute: Execute) -> Stop | None:
     """Give each of `members` its outcome, or cancel the rest when one raises."""
-    return await _Workers(group, members, execute).run()
+    group.run.live_groups += 1
+    try:
+        return await _Workers(group, members, execute).run()
+    finally:
+        group.run.live_groups -= 1
+
+
+def _is_crowded_out(group: Group) -> bool:
+    """Nested widths multiply, so among many live groups a deep fan-out keeps to one worker."""
+    if group.simultaneous or group.run.live_groups <= _CROWD:
+        return False
+    around = group.frame.instance()
+    return bool(around and around.parent and around.parent.instance())
 
 
 class _Workers:
@@ -35,7 +48,7 @@ class _Workers:
             if not self.group.simultaneous:
                 self.hire(1)
                 await pause()
-            if self.stop is None:
+            if self.stop is None and not _is_crowded_out(self.group):
                 self.hire(self.group.width - len(self.tasks))
             await self.idle()
         except asyncio.CancelledError:

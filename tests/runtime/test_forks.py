@@ -175,6 +175,28 @@ def test_nested_fan_outs_are_limited_together():
     assert (error.code, "limit of 15 instances" in error.message) == ("limit_exceeded", True)
 
 
+@pytest.mark.parametrize(("depth", "counts"), [(3, 10), (13, 2)])
+def test_nested_fan_outs_overlap_in_full_until_there_is_a_crowd(depth, counts):
+    alive = most = done = 0
+
+    async def work(state):
+        nonlocal alive, most, done
+        alive += 1
+        most = max(most, alive)
+        for _ in range(30):
+            await asyncio.sleep(0)
+        alive, done = alive - 1, done + 1
+
+    def over(name):
+        options = {"subgraph": name, "count": counts, "collect_field": "n", "target_field": "out"}
+        return graph({"each": {"fan_out": options}}, FIELDS)
+
+    levels = {f"g{level}": over(f"g{level - 1}") for level in range(1, depth)}
+    link(over(f"g{depth - 1}") | {"subgraphs": levels | {"g0": WORKER}}, {"work": work}).run()
+    assert done == counts**depth
+    assert most == done if depth == 3 else most < done // 4
+
+
 def test_counts():
     state = fan_out(dict, on_empty="noop", count_field="n").run({"items": [], "n": 9}).state
     assert (state["out"], state["n"]) == ([], 0)
