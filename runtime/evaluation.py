@@ -16,6 +16,7 @@ Evaluate = Callable[[State], Any]
 
 _NUMBERS = (int, float)
 _TEXTS, _CONTAINERS = (str, bytes), (list, dict)
+_SIZELESS = frozenset({float, bool, type(None)})
 _ITEM_SIZE, _CONTAINER_SIZE = 8, 64  # Roughly in bytes, as a character counts 1.
 
 
@@ -123,7 +124,7 @@ def _too_many_bits(limits: Limits) -> OverflowError:
 def bounded(values: list[Any], times: int, limits: Limits) -> list[Any]:
     """Return `values`, unless that many copies of what they hold would be too large."""
     size, level = 0, values
-    while level and times > 0:
+    while times > 0 and not _SIZELESS.issuperset(map(type, level)):
         holders: list[Any] = []
         for item in level:
             if type(item) is int:
