@@ -57,6 +57,11 @@ class Reducer:
     key: str | None = None
 
     @property
+    def takes_many(self) -> bool:
+        """Whether an update is a list of values of the field's type, rather than one."""
+        return self.name in ("concat_flatten", "merge_all")
+
+    @property
     def misconfiguration(self) -> str | None:
         if self.name == "bounded_append" and (self.max_len is None or self.max_len < 1):
             return "`bounded_append` needs a `max_len` of at least 1"
