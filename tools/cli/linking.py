@@ -49,7 +49,7 @@ def host_module(arguments: argparse.Namespace) -> ModuleType | None:
 def link_flow(bundle: Bundle, module: ModuleType | None, arguments: argparse.Namespace) -> Flow:
     limits, ports = limits_of(arguments), None
     if arguments.ports is not None:
-        ports = json_object(*read_argument(arguments.ports, limits), limits)
+        ports = json_file(arguments.ports, limits)
     handlers = handlers_of(module) if module else None
     return link(bundle, handlers, arguments.case, ports=ports, limits=limits)
 
@@ -60,11 +60,15 @@ def json_argument(arguments: argparse.Namespace, option: str) -> dict[str, Any] 
     if given is None:
         return None
     if given.startswith("@"):
-        return json_object(*read_argument(given[1:], limits), limits)
-    return json_object(f"--{option}", given.encode(errors="surrogateescape"), limits)
+        return json_file(given[1:], limits)
+    return _json_object(f"--{option}", given.encode(errors="surrogateescape"), limits)
 
 
-def json_object(name: str, raw: bytes, limits: Limits) -> dict[str, Any]:
+def json_file(path: str, limits: Limits) -> dict[str, Any]:
+    return _json_object(*read_argument(path, limits), limits)
+
+
+def _json_object(name: str, raw: bytes, limits: Limits) -> dict[str, Any]:
     from . import json_arguments  # Only a command that is given JSON pays for the reader.
 
     return json_arguments.json_object(name, raw, limits)

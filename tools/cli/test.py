@@ -21,16 +21,8 @@ from ..hosting import handlers_of
 from ..testing.cases import Verdict
 from ..testing.fixtures import Fixture, open_fixture
 from ..testing.settings import Settings
-from .files import (
-    BUNDLE_SUFFIX,
-    SOURCE_SUFFIXES,
-    add_limit_argument,
-    find,
-    limits_of,
-    output_path,
-    read_argument,
-)
-from .linking import add_link_arguments, host_module, json_object
+from .files import BUNDLE_SUFFIX, SOURCE_SUFFIXES, add_limit_argument, find, limits_of, output_path
+from .linking import add_link_arguments, host_module, json_file
 from .terminal import FAILURE, SUCCESS, has_colour, print_json, print_line, say
 
 _DIAGNOSTIC_KEYS = ("code", "message", "file", "line", "column", "help")
@@ -92,7 +84,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _settings(arguments: argparse.Namespace) -> Settings:
     module, limits, name = host_module(arguments), limits_of(arguments), arguments.ports
-    ports = json_object(*read_argument(name, limits), limits) if name else None
+    ports = json_file(name, limits) if name else None
     handlers = handlers_of(module) if module else {}
     return Settings(handlers, arguments.strict, limits, arguments.max_steps, ports)
 
