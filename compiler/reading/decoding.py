@@ -11,7 +11,6 @@ _MARKS = (
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
 )
 
 
@@ -24,8 +23,7 @@ def decode(path: str, raw: bytes) -> tuple[Source, Refusal | None]:
     except UnicodeDecodeError as error:
         text = _normalised(raw.decode(encoding, "replace"))
         at = text.index("\ufffd")
-        name = encoding.removesuffix("-sig").upper()
-        message = f"the byte 0x{error.object[error.start]:02x} is not valid {name}"
+        message = f"the byte 0x{error.object[error.start]:02x} is not valid {encoding.upper()}"
         return Source(path, text), Refusal("unknown_encoding", message, (at, at + 1), help)
     if (at := text.find("\0")) >= 0:
         message = "there is a zero byte: the file is binary, or UTF-16 without a byte order mark"
@@ -34,5 +32,5 @@ def decode(path: str, raw: bytes) -> tuple[Source, Refusal | None]:
 
 
 def _normalised(text: str) -> str:
-    """Leave one kind of line break, and no mark from an editor that added a second."""
+    """Leave one kind of line break, and no byte order mark, though an editor may add two."""
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
