@@ -7,7 +7,6 @@ from ...ir.canvas_names import VIEWERS
 from ..handlers import Handler
 from ..values import Update
 from .calling import NodeContext
-from .patterns import search
 
 
 def text_parse(inputs: Update, ctx: NodeContext) -> Update:
@@ -16,6 +15,8 @@ def text_parse(inputs: Update, ctx: NodeContext) -> Update:
     mode = config.get("mode") or ("regex" if config.get("pattern") else "choice")
     default = "" if config.get("default") is None else config["default"]
     if mode == "regex":
+        from .patterns import search  # It imports `signal`, which no other canvas run needs.
+
         match = search(config.get("pattern") or "", text)
         if match is None:
             return {"value": default, "index": -1, "rest": text}
