@@ -159,12 +159,17 @@ def test_a_fan_out_that_cannot_start(options, given, kind):
     assert (error.category, error.details["fan_out_category"]) == ("node_exception", kind)
 
 
-def test_nested_fan_outs_are_limited_together():
-    def over(name):
-        options = {"subgraph": name, "count": 4, "collect_field": "n", "target_field": "out"}
-        return graph({"each": {"fan_out": options | {"error_policy": "collect"}}}, FIELDS)
+def nested_fan_outs(depth, **options):
+    def over(level):
+        fields = {"subgraph": f"g{level - 1}", "collect_field": "n", "target_field": "out"}
+        return graph({"each": {"fan_out": fields | options}}, FIELDS)
 
-    source = over("mid") | {"subgraphs": {"mid": over("worker"), "worker": WORKER}}
+    levels = {f"g{level}": over(level) for level in range(1, depth)}
+    return over(depth) | {"subgraphs": levels | {"g0": WORKER}}
+
+
+def test_nested_fan_outs_are_limited_together():
+    source = nested_fan_outs(2, count=4, error_policy="collect")
     fits, too_many = (
         link(source, {"work": dict}, limits=fixir.Limits(nested_instances=n)) for n in (16, 15)
     )
@@ -187,12 +192,7 @@ def test_nested_fan_outs_overlap_in_full_until_there_is_a_crowd(depth, counts):
             await asyncio.sleep(0)
         alive, done = alive - 1, done + 1
 
-    def over(name):
-        options = {"subgraph": name, "count": counts, "collect_field": "n", "target_field": "out"}
-        return graph({"each": {"fan_out": options}}, FIELDS)
-
-    levels = {f"g{level}": over(f"g{level - 1}") for level in range(1, depth)}
-    link(over(f"g{depth - 1}") | {"subgraphs": levels | {"g0": WORKER}}, {"work": work}).run()
+    link(nested_fan_outs(depth, count=counts), {"work": work}).run()
     assert done == counts**depth
     assert most == done if depth == 3 else most < done // 4
 
