@@ -9,39 +9,34 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "compiler.driver": ("CompileError", "check", "compile"),
-    "ir.bundle": ("Bundle", "load"),
-    "ir.diagnostics": ("Diagnostic",),
-    "ir.errors": ("BundleError", "FixirError"),
-    "ir.limits": ("Limits",),
-    "runtime.canvas.calling": ("NodeContext",),
-    "runtime.canvas.ports": ("ports",),
-    "runtime.causes": ("TransientError", "cause_chain"),
-    "runtime.clock": ("Clock",),
-    "runtime.context": ("Context",),
-    "runtime.delivery": ("DrainSummary", "Observer"),
-    "runtime.durable.listing": ("delete_run", "list_runs"),
-    "runtime.durable.memory": ("MemoryStore",),
-    "runtime.durable.migrations": ("Migration",),
-    "runtime.durable.records": ("read_record", "write_record"),
-    "runtime.durable.sessions": ("Sessions",),
-    "runtime.durable.sqlite": ("SQLiteStore",),
-    "runtime.durable.store": (
-        "RunSummary",
-        "SessionRecord",
-        "SessionStore",
-        "SessionSummary",
-        "Store",
-        "StoreError",
+    "compiler.driver": "CompileError check compile",
+    "ir.bundle": "Bundle load",
+    "ir.diagnostics": "Diagnostic",
+    "ir.errors": "BundleError FixirError",
+    "ir.limits": "Limits",
+    "runtime.canvas.calls": "NodeContext",
+    "runtime.canvas.ports": "ports",
+    "runtime.durable.records": "read_record write_record",
+    "runtime.durable.resume.migrations": "Migration",
+    "runtime.durable.runs": "delete_run list_runs",
+    "runtime.durable.sessions": "Sessions",
+    "runtime.durable.stores.memory": "MemoryStore",
+    "runtime.durable.stores.protocol": (
+        "RunSummary SessionRecord SessionStore SessionSummary Store StoreError"
     ),
-    "runtime.errors": ("LinkError", "RunError"),
-    "runtime.events": ("IsolationEvent", "NodeEvent"),
-    "runtime.flow": ("Flow", "Result", "link"),
-    "runtime.run": ("current_session_id",),
-    "runtime.suspension": ("Descriptor",),
-    "tools.library.workspace": ("Workspace",),
+    "runtime.durable.stores.sqlite": "SQLiteStore",
+    "runtime.errors": "LinkError RunError",
+    "runtime.errors.causes": "TransientError cause_chain",
+    "runtime.events.delivery": "Observer",
+    "runtime.events.event": "IsolationEvent NodeEvent",
+    "runtime.flow": "Flow Result link",
+    "runtime.machine.clock": "Clock",
+    "runtime.machine.context": "Context",
+    "runtime.machine.run": "DrainSummary current_session_id",
+    "runtime.machine.suspension": "Descriptor",
+    "tools.library.workspace": "Workspace",
 }
-_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_HOME_OF)
 
 if TYPE_CHECKING:
@@ -54,37 +49,37 @@ if TYPE_CHECKING:
     from .ir.errors import BundleError as BundleError
     from .ir.errors import FixirError as FixirError
     from .ir.limits import Limits as Limits
-    from .runtime.canvas.calling import NodeContext as NodeContext
+    from .runtime.canvas.calls import NodeContext as NodeContext
     from .runtime.canvas.ports import ports as ports
-    from .runtime.causes import TransientError as TransientError
-    from .runtime.causes import cause_chain as cause_chain
-    from .runtime.clock import Clock as Clock
-    from .runtime.context import Context as Context
-    from .runtime.delivery import DrainSummary as DrainSummary
-    from .runtime.delivery import Observer as Observer
-    from .runtime.durable.listing import delete_run as delete_run
-    from .runtime.durable.listing import list_runs as list_runs
-    from .runtime.durable.memory import MemoryStore as MemoryStore
-    from .runtime.durable.migrations import Migration as Migration
     from .runtime.durable.records import read_record as read_record
     from .runtime.durable.records import write_record as write_record
+    from .runtime.durable.resume.migrations import Migration as Migration
+    from .runtime.durable.runs import delete_run as delete_run
+    from .runtime.durable.runs import list_runs as list_runs
     from .runtime.durable.sessions import Sessions as Sessions
-    from .runtime.durable.sqlite import SQLiteStore as SQLiteStore
-    from .runtime.durable.store import RunSummary as RunSummary
-    from .runtime.durable.store import SessionRecord as SessionRecord
-    from .runtime.durable.store import SessionStore as SessionStore
-    from .runtime.durable.store import SessionSummary as SessionSummary
-    from .runtime.durable.store import Store as Store
-    from .runtime.durable.store import StoreError as StoreError
+    from .runtime.durable.stores.memory import MemoryStore as MemoryStore
+    from .runtime.durable.stores.protocol import RunSummary as RunSummary
+    from .runtime.durable.stores.protocol import SessionRecord as SessionRecord
+    from .runtime.durable.stores.protocol import SessionStore as SessionStore
+    from .runtime.durable.stores.protocol import SessionSummary as SessionSummary
+    from .runtime.durable.stores.protocol import Store as Store
+    from .runtime.durable.stores.protocol import StoreError as StoreError
+    from .runtime.durable.stores.sqlite import SQLiteStore as SQLiteStore
     from .runtime.errors import LinkError as LinkError
     from .runtime.errors import RunError as RunError
-    from .runtime.events import IsolationEvent as IsolationEvent
-    from .runtime.events import NodeEvent as NodeEvent
+    from .runtime.errors.causes import TransientError as TransientError
+    from .runtime.errors.causes import cause_chain as cause_chain
+    from .runtime.events.delivery import Observer as Observer
+    from .runtime.events.event import IsolationEvent as IsolationEvent
+    from .runtime.events.event import NodeEvent as NodeEvent
     from .runtime.flow import Flow as Flow
     from .runtime.flow import Result as Result
     from .runtime.flow import link as link
-    from .runtime.run import current_session_id as current_session_id
-    from .runtime.suspension import Descriptor as Descriptor
+    from .runtime.machine.clock import Clock as Clock
+    from .runtime.machine.context import Context as Context
+    from .runtime.machine.run import DrainSummary as DrainSummary
+    from .runtime.machine.run import current_session_id as current_session_id
+    from .runtime.machine.suspension import Descriptor as Descriptor
     from .tools.library.workspace import Workspace as Workspace
 
 

@@ -7,7 +7,7 @@ accepted every program of the bundle.
 import os
 from collections.abc import Iterable
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ..ir.bundle import BUNDLE_MAGIC, Bundle
 from ..ir.case import Case
@@ -15,18 +15,17 @@ from ..ir.collector import collector_paused
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import FixirError
 from ..ir.files import StrPath, read_bytes
-from ..ir.frozen import frozen
 from ..ir.limits import DEFAULT_LIMITS, Limits
 from ..ir.source import Source
 from ..ir.sourcemap import ProgramMap, SourceMap
-from ..ir.verifier import bundle_faults
+from ..ir.verify.verifier import bundle_faults
 from .canvas.pipeline import compile_canvas, is_canvas
 from .fixture.parse_document import holds_graph, is_graphless_fixture
 from .fixture.pipeline import compile_fixture
 from .ir_text.pipeline import compile_ir_text, is_ir_text
-from .reading.decoding import decode
-from .reading.document import read_document
-from .reading.tree import Map, describe
+from .readers.document import read_document
+from .readers.text import decode
+from .readers.tree import Map, describe
 from .report import Refusal, Report
 
 NO_GRAPH = "no_graph"

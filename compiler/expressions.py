@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from attrs import frozen
 from lark import Token, Tree, UnexpectedInput
 
 from ..grammar import describe, parser
 from ..ir.expressions import Expr, apply, constant, read, walk
-from ..ir.frozen import frozen
 from ..ir.limits import EXPRESSION_DEPTH
 from ..ir.source import Span
-from .reading.scalars import resolve
+from .readers.scalars import resolve
 from .report import Refusal
 
 _WORDS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}

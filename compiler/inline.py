@@ -5,7 +5,8 @@ A template knows its inlined size, so a program that is too large is refused bef
 
 from collections.abc import Iterable
 
-from ..ir.frozen import frozen
+from attrs import frozen
+
 from ..ir.instructions import Halt, Instruction
 from ..ir.limits import Limits
 from ..ir.program import ROOT, ROOT_PLACE, Place, PlaceKind, Program

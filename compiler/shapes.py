@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from ..ir.frozen import frozen
 from ..ir.text import listed
-from .reading.data import boolean
-from .reading.tree import TWIN, Map, Scalar, Seq, Tree, describe, duplicate_key
+from .readers.data import boolean
+from .readers.tree import TWIN, Map, Scalar, Seq, Tree, describe, duplicate_key
 from .report import Report
 
 

@@ -8,7 +8,7 @@ from ..grammar import describe, parser
 from ..ir.limits import EXPRESSION_DEPTH
 from ..ir.text import closest, counted
 from ..ir.types import ANY, CONTAINER_ARITY, SCALARS, Type
-from .reading.tree import Scalar
+from .readers.tree import Scalar
 from .report import Report
 
 _BUILT_IN = (*SCALARS, *CONTAINER_ARITY, "any", "record")

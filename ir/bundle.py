@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any
 
-from attrs import evolve, field
+from attrs import evolve, field, frozen
 
 from .case import Case
 from .codec import decode_case, decode_source_map, encode_case, encode_source_map
@@ -14,14 +14,13 @@ from .collector import collector_paused
 from .diagnostics import Diagnostic
 from .errors import BundleError, FixirError
 from .files import StrPath, read_bytes, write_atomically
-from .frozen import frozen
 from .limits import DEFAULT_LIMITS, Limits
-from .packing import pack, unpack
+from .messagepack import pack, unpack
 from .program import Program
 from .source import Location, Source
 from .sourcemap import ProgramMap, SourceMap
 from .text import brief, did_you_mean, listed
-from .verifier import bundle_faults
+from .verify.verifier import bundle_faults
 
 FORMAT_VERSION = 1
 BUNDLE_MAGIC = b"\x89FXB"

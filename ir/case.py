@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from attrs import Factory
+from attrs import Factory, frozen
 
-from .frozen import frozen
 from .program import Program
 
 

@@ -14,7 +14,7 @@ from attrs import asdict, resolve_types
 from .case import Case
 from .expressions import Expr
 from .instructions import OPERATIONS, Instruction
-from .packing import pack
+from .messagepack import pack
 from .program import Dialect, Place, PlaceKind, Program
 from .rebuilding import exactly, rebuilder, rebuilt
 from .source import Source

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from attrs import field
+from attrs import field, frozen
 
-from .frozen import frozen
 from .source import Location, Source, Span
 from .text import printable, width
 

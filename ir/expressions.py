@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .frozen import frozen
+from attrs import frozen
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 ARITHMETIC = ("+", "-", "*", "/", "//", "%")

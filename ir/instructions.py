@@ -13,8 +13,9 @@ copies of a subgraph share their instructions.
 from collections.abc import Iterator
 from typing import Any, Literal, NewType, get_args
 
+from attrs import frozen
+
 from .expressions import Expr
-from .frozen import frozen
 
 Offset = NewType("Offset", int)
 """A distance from the instruction that holds it."""

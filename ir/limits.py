@@ -1,6 +1,6 @@
 """Bounds that turn hostile or runaway input into an error instead of a hang."""
 
-from .frozen import frozen
+from attrs import frozen
 
 # Python's stack sets these two, so they cannot be raised.
 VALUE_DEPTH = 200

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal
 
-from .frozen import frozen
+from attrs import frozen
+
 from .instructions import Commit, Instruction
 from .types import Schema
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
 
-from .frozen import frozen
+from attrs import frozen
 
 Span = tuple[int, int]
 """Offsets, in characters, of the first character and of the one after the last."""

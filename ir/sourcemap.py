@@ -5,9 +5,8 @@ from itertools import chain
 from operator import le
 from typing import overload
 
-from attrs import field
+from attrs import field, frozen
 
-from .frozen import frozen
 from .source import Source, Span
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from .frozen import frozen
+from attrs import frozen
+
 from .text import brief
 
 SCALARS: dict[str, tuple[type, ...]] = {

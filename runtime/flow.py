@@ -5,41 +5,44 @@ Events and stores are imported by the first run that wants them, since start-up 
 
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, cast
 
-from attrs import Factory
+from attrs import Factory, frozen
 
 from ..ir.bundle import Bundle
-from ..ir.frozen import frozen
 from ..ir.limits import DEFAULT_LIMITS, Limits
 from ..ir.program import ROOT
 from ..ir.source import Location
 from ..ir.text import did_you_mean
-from .clock import Clock
 from .errors import Abort, Fault, RunError
-from .frames import Frame, Scope
-from .handlers import Handler
-from .interpreter import execute
-from .linker import Linked, Ports
-from .run import SESSION_ID, Run
-from .suspension import Descriptor, Suspend
+from .linker import Ports, link_program
+from .machine.clock import Clock
+from .machine.code import Handler, Linked
+from .machine.coroutines import on_new_loop, without_loop
+from .machine.forks import Group, Instances
+from .machine.frames import Frame, Scope
+from .machine.hooks import Hooks, tell
+from .machine.host import LocalHost
+from .machine.interpreter import execute
+from .machine.run import SESSION_ID, DrainSummary, Execute, Run, Stop
+from .machine.suspension import Descriptor, Suspend
+from .machine.watcher import Watcher, watch
 from .values import State, detached
-from .waiting import on_new_loop, without_loop
-from .watch import Hooks, Watcher, tell
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from .delivery import Delivery, DrainSummary, Observer
     from .durable.lifecycle import Lifecycle
-    from .durable.migrations import Migration
+    from .durable.resume.migrations import Migration
     from .durable.sessions import Sessions
-    from .durable.store import Store, StorePath
+    from .durable.stores.protocol import Store, StorePath
+    from .events.delivery import Delivery, Observer
 
 Observing: TypeAlias = "Observer | Watcher | Callable[[Any], Any]"
 Fields = Mapping[str, Any]
 
 _NO_MIDDLEWARE = Scope()
+_STORAGE = ("store", "sessions", "flush_every")
 
 
 class RunOptions(TypedDict, total=False):
@@ -92,7 +95,7 @@ def link(
     limits: Limits = DEFAULT_LIMITS,
 ) -> "Flow":
     """Make one case of a bundle ready to run, or raise `LinkError` with all that is missing."""
-    return Flow(Linked(bundle, bundle.select(case), dict(handlers or {}), ports, limits))
+    return Flow(link_program(bundle, bundle.select(case), dict(handlers or {}), ports, limits))
 
 
 class Flow:
@@ -154,19 +157,17 @@ class Flow:
 
         return detach
 
-    async def drain(self, timeout: float | None = None) -> "DrainSummary":
+    async def drain(self, timeout: float | None = None) -> DrainSummary:
         """Wait for the events of all runs so far. Those left at the timeout are dropped."""
         return await _drain(self._deliveries, timeout, cancel=True)
 
-    async def drain_events_for(
-        self, run_id: str, *, timeout: float | None = None
-    ) -> "DrainSummary":
+    async def drain_events_for(self, run_id: str, *, timeout: float | None = None) -> DrainSummary:
         """Wait for one run's events so far. Those left at the timeout are still delivered."""
-        own = [delivery for delivery in list(self._deliveries) if delivery.run_id == run_id]
+        own = [delivery for delivery in list(self._deliveries) if delivery.run.run_id == run_id]
         return await _drain(own, timeout)
 
     def _observer(self, given: "Observer | Callable[[Any], Any]") -> "Observer":
-        from .delivery import Observer
+        from .events.delivery import Observer
 
         observer = given if isinstance(given, Observer) else Observer(given)
         if observer.subgraph is not None:
@@ -179,17 +180,18 @@ class Flow:
     def _prepare(
         self, observers: Iterable[Observing] = (), watchers: Iterable[Watcher] = (), **options: Any
     ) -> Run:
-        run = Run(self.linked, **options)
+        storage = {name: options.pop(name) for name in _STORAGE if name in options}
+        run = Run(self.linked, _Services(options.pop("executor", None), storage), **options)
         if observers or self._attached:
             watchers = [*self._observe(run, self._attached, list(observers)), *watchers]
         if watchers:
-            run.watch(list(watchers))
+            watch(run, list(watchers))
         return run
 
     def _observe(self, run: Run, *groups: Sequence[Observing]) -> list[Watcher]:
         """Return the watchers among the attached and the passed, and one that serves the rest."""
-        from .delivery import Delivery
-        from .emitter import Emitter
+        from .events.delivery import Delivery
+        from .events.emitter import Emitter
 
         watchers = [each for group in groups for each in group if isinstance(each, Watcher)]
         attached, passed = (
@@ -198,17 +200,19 @@ class Flow:
         )
         if not attached and not passed:
             return watchers
-        run.delivery = Delivery(run.run_id, run.program, attached, passed, self._deliveries)
-        return [Emitter(run, run.delivery.post), *watchers]
+        _services(run).delivery = delivery = Delivery(run, attached, passed, self._deliveries)
+        return [Emitter(run, delivery.post), *watchers]
 
     def _wait(self, run: Run, invocation: Coroutine[Any, Any, Result]) -> Result:
-        if self.linked.needs_loop or (run.delivery and run.delivery.queues):
+        delivery = _services(run).delivery
+        if self.linked.needs_loop or (delivery and delivery.queues):
             return on_new_loop(_drained(run, invocation))
         run.has_loop = False
         return without_loop(invocation)
 
     async def _start(self, run: Run, input: Fields | None) -> Result:
-        if run.store is None and run.sessions is None:
+        storage = _services(run).storage
+        if storage.get("store") is None and storage.get("sessions") is None:
             return await self._invoke(run, _admitted(run, self.linked.initial_state, input), None)
         with self._lifecycle(run) as lifecycle:
             return await self._invoke(run, _admitted(run, lifecycle.begin, input), lifecycle)
@@ -219,11 +223,12 @@ class Flow:
             return await self._invoke(run, state, lifecycle) if unfinished else _result(run, state)
 
     def _lifecycle(self, run: Run) -> "Lifecycle":
-        from .durable.lifecycle import Lifecycle
-        from .durable.memory import MemoryStore
+        from .durable.lifecycle import Lifecycle, Storage
+        from .durable.stores.memory import MemoryStore
 
         # `setdefault` is atomic, so threads that suspend at once agree on one store.
-        return Lifecycle(run, self._stores.setdefault("fallback", MemoryStore()))
+        fallback = self._stores.setdefault("fallback", MemoryStore())
+        return Lifecycle(run, Storage(**_services(run).storage), fallback)
 
     async def _invoke(self, run: Run, state: State, lifecycle: "Lifecycle | None") -> Result:
         hooks, frame = run.hooks, Frame(None, ROOT, run.linked.schemas[0], {}, run.strand())
@@ -248,12 +253,39 @@ class Flow:
             outcome = ending
             raise
         finally:
-            run.close()
+            run.has_ended = True
+            _services(run).close()
             try:
                 if hooks is not None:
                     _finish(hooks, outcome)
             finally:
                 SESSION_ID.reset(session)
+
+
+class _Services(LocalHost):
+    """What the host has turned on for one run."""
+
+    def __init__(self, executor: "Executor | None", storage: dict[str, Any]) -> None:
+        super().__init__()
+        self.executor = executor
+        self.storage = storage
+        self.delivery: Delivery | None = None
+
+    async def drain_events(self, timeout: float | None) -> DrainSummary:
+        return await _drain([self.delivery], timeout)
+
+    async def schedule(
+        self, group: Group, execute: Execute, members: list[int] | None = None
+    ) -> Stop | None:
+        if self.executor is None or members is not None or not isinstance(group, Instances):
+            return await super().schedule(group, execute, members)
+        from .remote.dispatch import dispatch
+
+        return await dispatch(group, self.executor, self, execute)
+
+
+def _services(run: Run) -> _Services:
+    return cast(_Services, run.host)
 
 
 def _admitted(run: Run, begin: Callable[[Fields | None], State], input: Fields | None) -> State:
@@ -277,8 +309,8 @@ def _finish(hooks: Hooks, outcome: State | BaseException) -> None:
 
 async def _drain(
     deliveries: "Iterable[Delivery | None]", timeout: float | None = None, cancel: bool = False
-) -> "DrainSummary":
-    from .delivery import drain
+) -> DrainSummary:
+    from .events.delivery import drain
 
     return await drain([*filter(None, deliveries)], timeout, cancel)
 
@@ -287,9 +319,9 @@ async def _drained(run: Run, invocation: Coroutine[Any, Any, Result]) -> Result:
     try:
         result = await invocation
     except RunError:
-        await _drain([run.delivery])
+        await _drain([_services(run).delivery])
         raise
-    await _drain([run.delivery])
+    await _drain([_services(run).delivery])
     return result
 
 

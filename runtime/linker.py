@@ -1,11 +1,10 @@
 """Resolves every import, reducer and expression of a program, once.
 
-Forks, built-in imports and canvas graphs are imported by the first program that has any.
+Intrinsics and canvas graphs are imported by the first program that has any.
 """
 
 from collections.abc import Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..ir import instructions as ops
 from ..ir.bundle import Bundle, Selection
@@ -15,134 +14,115 @@ from ..ir.expressions import Expr
 from ..ir.limits import Limits
 from ..ir.text import did_you_mean
 from .errors import LinkError
-from .evaluation import Evaluate, link_expression
-from .handlers import Callee, Handler, callee
-from .schema import LinkedSchema
+from .machine import code
+from .machine.code import FALLBACK, Callee, Handler, Linked, Operation, callee
+from .state.expressions import Evaluate, link_expression
+from .state.schema import LinkedSchema
 from .values import State, Update, detached
-from .watch import mark
-
-if TYPE_CHECKING:
-    from .canvas.linking import LinkedCanvas
-    from .groups import LinkedFanOut, LinkedFork
-
-FALLBACK = "*"
-
-CALL, COMMIT, EVALUATE, ENTER, LEAVE, RETURN, WRAP, FAN_OUT, FORK, TRAP, HALT = range(11)
-GUARD, FIRE, SEND = range(11, 14)
-
-LinkedOp = tuple[int, Any, Any]
-"""A kind and two operands, which the interpreter unpacks faster than it could read attributes."""
 
 Ports = Mapping[str, Mapping[str, Any]]
 
 
-class Linked:
-    """A program that is ready to run. Nothing in it changes, so any number of runs can share it."""
+def link_program(
+    bundle: Bundle,
+    selection: Selection,
+    handlers: Mapping[str, Handler],
+    ports: Ports | None,
+    limits: Limits,
+) -> Linked:
+    """Raises `LinkError` with all that is missing."""
+    linker = _Linker(selection, handlers, limits)
+    with collector_paused():
+        if selection.program.dialect == "canvas":
+            from .canvas.linker import LinkedCanvas
 
+            canvas = LinkedCanvas(selection.program, handlers, ports, linker.canvas_node)
+            linked, initial_state, outputs = canvas.code, canvas.initial_state, canvas.outputs
+        else:
+            linked, initial_state, outputs = linker.fixture(), linker.initial_state, _outputs
+    if linker.missing:
+        raise LinkError(linker.missing, map(linker.unresolved, linker.missing))
+    waits = linker.needs_loop or any(resolved.waits for resolved in linker.callees.values())
+    tables = linker.schemas, linker.callees, linker.middleware
+    return Linked(
+        bundle, selection, limits, handlers, linked, *tables, waits, initial_state, outputs
+    )
+
+
+def _outputs(state: State) -> tuple[State, dict[str, Any]]:
+    return detached(state), {}
+
+
+_MISSING = Callee(NotImplemented, False, False, False)
+"""Holds a missing handler's place until all are known, and linking fails."""
+
+
+class _Linker:
     def __init__(
-        self,
-        bundle: Bundle,
-        selection: Selection,
-        handlers: Mapping[str, Handler],
-        ports: Ports | None,
-        limits: Limits,
+        self, selection: Selection, handlers: Mapping[str, Handler], limits: Limits
     ) -> None:
-        self.bundle = bundle
         self.selection = selection
-        self.place_at = selection.program.place_at
         self.handlers = handlers
-        self.ports = ports
         self.limits = limits
         self.schemas = [LinkedSchema(schema, limits) for schema in selection.program.schemas]
         self.callees: dict[str, Callee] = {}
         self.middleware: dict[str, Callee] = {}
-        self._missing: dict[str, ops.Instruction] = {}
+        self.missing: dict[str, ops.Instruction] = {}
         self.needs_loop = False
-        self._canvas: LinkedCanvas | None = None
-        with collector_paused():
-            is_canvas = selection.program.dialect == "canvas"
-            self.code = self._link_canvas() if is_canvas else self._link_fixture()
-        if self._missing:
-            raise LinkError(self._missing, map(self._unresolved, self._missing))
-        self.needs_loop |= any(resolved.waits for resolved in self.callees.values())
-
-    @cached_property
-    def marks(self) -> bytearray:
-        return mark(self.selection.program)
 
     def initial_state(self, given: Mapping[str, Any] | None) -> State:
-        if self._canvas:
-            return self._canvas.initial_state(given)
         if given is None:
             given = self.selection.case.scenario.get("initial_state", {})
         return self.schemas[0].create(given)
 
-    def outputs(self, state: State) -> tuple[State, dict[str, Any]]:
-        """Return a result's `state` and `containers`."""
-        return self._canvas.outputs(state) if self._canvas else (detached(state), {})
-
-    def _link_fixture(self) -> list[LinkedOp]:
-        code = self.selection.program.code
-        distinct = dict(zip(map(id, code), code, strict=True))
+    def fixture(self) -> list[Operation]:
+        program = self.selection.program.code
+        distinct = dict(zip(map(id, program), program, strict=True))
         linked = {key: self._link(op) for key, op in distinct.items()}
-        self.needs_loop = any(kind in (WRAP, FAN_OUT, FORK) for kind, _, _ in linked.values())
-        return list(map(linked.__getitem__, map(id, code)))
+        self.needs_loop = any(
+            type(op) in (ops.Wrap, ops.FanOut, ops.Fork) for op in distinct.values()
+        )
+        return list(map(linked.__getitem__, map(id, program)))
 
-    def _link_canvas(self) -> list[LinkedOp]:
-        from .canvas.linking import LinkedCanvas
+    def canvas_node(self, call: ops.Call, function: Handler | None) -> Callee:
+        return self._resolve(call.name, function, 1, self.callees, call)
 
-        def resolve(call: ops.Call, function: Handler | None) -> Callee | None:
-            return self._resolve(call.name, function, 1, self.callees, call)
-
-        self._canvas = LinkedCanvas(self.selection.program, self.handlers, self.ports, resolve)
-        return self._canvas.code
-
-    def _link(self, op: ops.Instruction) -> LinkedOp:
+    def _link(self, op: ops.Instruction) -> Operation:
         match op:
             case ops.Call():
                 resolved = self._handler(op.name, op)
-                simple = resolved and not resolved.wants_context
-                return CALL, resolved.function if resolved and simple else None, resolved
+                return code.Call(resolved, None if resolved.wants_context else resolved.function)
             case ops.Commit():
                 arms = tuple((self._expression(arm.test), arm.target) for arm in op.arms)
-                return COMMIT, op.otherwise, arms
+                return code.Commit(arms, op.otherwise)
             case ops.Update():
                 values = op.values
-                return EVALUATE, lambda _: values, None
+                return code.Compute(lambda _: values)
             case ops.Compute():
-                return EVALUATE, self._computation(op), None
+                return code.Compute(self._computation(op))
             case ops.Enter():
-                return ENTER, self.schemas[op.schema], op.inputs
-            case ops.Leave():
-                return LEAVE, op.outputs, None
+                return code.Enter(self.schemas[op.schema], op.inputs)
             case ops.Wrap():
                 for name in op.uses:
                     self._handler(name, op)
-                return WRAP, self._middleware(op), op.end
+                return code.Wrap(self._middleware(op), op.end)
             case ops.FanOut():
-                return FAN_OUT, self._fan_out(op), op.end
+                size = self._optional(op.items or op.count)
+                assert size is not None
+                return code.FanOut(
+                    op, self.schemas[op.schema], size, self._optional(op.concurrency)
+                )
             case ops.Fork():
-                return FORK, self._fork(op), op.end
+                schemas = (
+                    None if b.schema is None else self.schemas[b.schema] for b in op.branches
+                )
+                guards = (self._optional(branch.when) for branch in op.branches)
+                return code.Fork(op, tuple(schemas), tuple(guards))
             case ops.Trap():
-                return TRAP, op, self._optional(op.value)
-            case ops.Return():
-                return RETURN, None, None
-            case ops.Halt():
-                return HALT, None, None
+                return code.Trap(op, self._optional(op.value))
+            case ops.Leave() | ops.Return() | ops.Halt():
+                return op
         raise AssertionError(f"the verifier admits no {op} in a fixture's program")
-
-    def _fan_out(self, op: ops.FanOut) -> "LinkedFanOut":
-        from .groups import LinkedFanOut
-
-        size = self._optional(op.items or op.count)
-        assert size is not None
-        return LinkedFanOut(op, self.schemas[op.schema], size, self._optional(op.concurrency))
-
-    def _fork(self, op: ops.Fork) -> "LinkedFork":
-        from .groups import LinkedFork
-
-        schemas = (None if b.schema is None else self.schemas[b.schema] for b in op.branches)
-        return LinkedFork(op, tuple(schemas), tuple(self._optional(b.when) for b in op.branches))
 
     def _expression(self, expr: Expr) -> Evaluate:
         return link_expression(expr, self.limits)
@@ -161,12 +141,12 @@ class Linked:
 
         return compute
 
-    def _handler(self, name: str, user: ops.Instruction) -> Callee | None:
-        function = self.handlers.get(name, _built_in(name) or self.handlers.get(FALLBACK))
+    def _handler(self, name: str, user: ops.Instruction) -> Callee:
+        function = self.handlers.get(name, _intrinsic(name) or self.handlers.get(FALLBACK))
         return self._resolve(name, function, 1, self.callees, user)
 
-    def _middleware(self, op: ops.Wrap) -> Callee | None:
-        function = self.handlers.get(op.name, _built_in(op.name, wraps=True))
+    def _middleware(self, op: ops.Wrap) -> Callee:
+        function = self.handlers.get(op.name, _intrinsic(op.name, wraps=True))
         return self._resolve(op.name, function, 2, self.middleware, op)
 
     def _resolve(
@@ -176,16 +156,16 @@ class Linked:
         arguments: int,
         resolved: dict[str, Callee],
         user: ops.Instruction,
-    ) -> Callee | None:
+    ) -> Callee:
         if not callable(function):
-            self._missing.setdefault(name, user)
+            self.missing.setdefault(name, user)
         elif name not in resolved:
-            resolved[name] = callee(function, arguments, function is _built_in(name))
-        return resolved.get(name)
+            resolved[name] = callee(function, arguments, function is _intrinsic(name))
+        return resolved.get(name, _MISSING)
 
-    def _unresolved(self, name: str) -> Diagnostic:
+    def unresolved(self, name: str) -> Diagnostic:
         program, spans = self.selection.program, self.selection.map
-        address = next(at for at, op in enumerate(program.code) if op is self._missing[name])
+        address = next(at for at, op in enumerate(program.code) if op is self.missing[name])
         user = program.trace(program.place_at[address])
         problem = "is not callable" if name in self.handlers else "is missing"
         guess = did_you_mean(name, (key for key in map(str, self.handlers) if key != name))
@@ -198,9 +178,9 @@ class Linked:
         )
 
 
-def _built_in(name: str, wraps: bool = False) -> Handler | None:
+def _intrinsic(name: str, wraps: bool = False) -> Handler | None:
     if not name.startswith(("fixir.", "mock.")):
         return None
-    from .built_in import HANDLERS, MIDDLEWARE
+    from .intrinsics.table import HANDLERS, MIDDLEWARE
 
     return (MIDDLEWARE if wraps else HANDLERS).get(name)

@@ -10,6 +10,8 @@ from typing import Any
 
 State = dict[str, Any]
 Update = dict[str, Any]
+StateMap = Mapping[str, Any]
+"""A state as handlers and middleware are given it."""
 
 ATOMS = frozenset({int, str, float, bool, type(None), bytes})
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from fuzzing import TARGETS
+from support.fuzz_targets import TARGETS
 
 
 def mutated(data, rng):

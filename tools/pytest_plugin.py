@@ -17,6 +17,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getini("fixir_fixtures"):
-        from .testing.collecting import Collector
+        from .testing.pytest_items import Collector
 
         config.pluginmanager.register(Collector(config), "fixir-fixtures")

@@ -1,7 +1,7 @@
 """Traces that say which instance is meant, such as `sources[2] > fetch`."""
 
 from ..ir.program import Program
-from ..runtime.frames import Frame
+from ..runtime.machine.frames import Frame
 
 
 def instances(frame: Frame) -> dict[int, int]:

@@ -1,9 +1,11 @@
 """Shows and compares the values of a run, among which a handler may have put any object."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from ..ir.text import brief, printable, printable_json
+from ..runtime.state.difference import difference
 from ..runtime.values import Prefix, settled
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=brief)
@@ -33,3 +35,11 @@ def differs(old: Any, new: Any) -> bool:
         return type(old) is not type(new) or bool(old != new)
     except Exception:  # Some of the host's objects, such as arrays, refuse to be compared.
         return True
+
+
+def changed_keys(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Return the keys whose values differ, in order, each with what its list gained or None."""
+    assigned, added, removed = difference(old, new, lambda a, b: not differs(a, b))
+    changed = {*assigned, *added, *removed}
+    gained = {key: more for key, more in added.items() if type(more) is list}
+    return {key: gained.get(key) for key in {**new, **old} if key in changed}

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from attrs import frozen
+
 from ...ir.diagnostics import Note
-from ...ir.frozen import frozen
 from ...ir.program import ROOT, ROOT_PLACE, Place, flat_ids
 from ...ir.source import Span
 from .syntax import Container, Edge, Grant, Graph, Node

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...ir.program import ROOT
-from ..reading.data import data
+from ..readers.data import data
 from .flat import NOWHERE, Flat, FlatWire, prefixed, unique
 
 Json = dict[str, Any]

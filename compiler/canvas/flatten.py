@@ -2,7 +2,7 @@
 
 from ...ir.limits import Limits
 from ...ir.program import ROOT, ROOT_PLACE, Place, flat_ids
-from ...ir.verifier import excesses
+from ...ir.verify.verifier import excesses
 from ..report import Refusal, Report
 from .check_wires import Pairs
 from .flat import Flat

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
 from ...ir.diagnostics import Note
-from ...ir.frozen import frozen
 from ..report import Report
 from .flat import Flat
 from .vocabulary import BOUNDARIES, GRAPH_OUT, ITER_IN, ITER_OUT

@@ -8,8 +8,8 @@ from attrs import evolve
 from ...ir.diagnostics import Note
 from ...ir.instructions import Variable, VariableReducer
 from ...ir.text import listed
-from ..reading.data import data
-from ..reading.tree import Map, Scalar, Seq, Tree, describe
+from ..readers.data import data
+from ..readers.tree import Map, Scalar, Seq, Tree, describe
 from ..report import Report
 from .syntax import Container, Document, Edge, End, Grant, Graph, Node, Port, Site
 from .vocabulary import BOUNDARIES, COMPOSITE, ITER_IN, ITER_OUT, PIVOTS, PORTS_KEY

@@ -1,10 +1,11 @@
 """A canvas graph's way from its tree to its one case."""
 
+from attrs import frozen
+
 from ...ir.case import Case
-from ...ir.frozen import frozen
 from ...ir.limits import Limits
 from ...ir.sourcemap import ProgramMap
-from ..reading.tree import Map, Seq
+from ..readers.tree import Map, Seq
 from ..report import Refusal, Report
 from .check_races import check_races
 from .check_results import check_results

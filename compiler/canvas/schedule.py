@@ -3,7 +3,8 @@
 from collections import Counter, deque
 from collections.abc import Iterator
 
-from ...ir.frozen import frozen
+from attrs import frozen
+
 from ...ir.limits import Limits
 from ..report import Refusal, Report
 from .flat import Flat, FlatWire

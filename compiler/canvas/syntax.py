@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from attrs import Factory
+from attrs import Factory, frozen
 
 from ...ir.diagnostics import Note
-from ...ir.frozen import frozen
 from ...ir.instructions import Variable
 from ...ir.source import Span
-from ..reading.tree import Map, Scalar
+from ..readers.tree import Map, Scalar
 
 
 def is_inlined(id: str, trace: str) -> bool:

@@ -9,13 +9,13 @@ from attrs import Factory, define, evolve
 from ...ir.case import Case
 from ...ir.instructions import OPERATIONS
 from ...ir.limits import Limits
-from ...ir.notation import notation
+from ...ir.listing.notation import notation
 from ...ir.program import ROOT, Program
 from ...ir.source import Span
 from ...ir.sourcemap import ProgramMap
 from ...ir.text import did_you_mean
 from ...ir.types import Schema
-from ...ir.verifier import bundle_faults, faults, schema_faults
+from ...ir.verify.verifier import bundle_faults, faults, schema_faults
 from ..report import Refusal, Report
 from .labels import Labels
 from .operands import Operands, Resolve, invalid, name_of, no_label

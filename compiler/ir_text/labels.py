@@ -5,8 +5,8 @@ from lark import Token
 
 from ...ir.instructions import Offset
 from ...ir.limits import Limits
-from ...ir.notation import RESULT
-from ...ir.printer import implied_parent
+from ...ir.listing.notation import RESULT
+from ...ir.listing.printer import implied_parent
 from ...ir.program import ROOT, ROOT_PLACE, Place, flat_ids
 from ...ir.source import Span
 from ...ir.text import did_you_mean

@@ -6,20 +6,19 @@ Every function here raises `Refusal`, with a span within the statement.
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, get_args, get_origin
 
-from attrs import evolve, has
+from attrs import evolve, frozen, has
 from lark import Token, Tree
 
 from ...ir.expressions import Expr
-from ...ir.frozen import frozen
 from ...ir.limits import EXPRESSION_DEPTH, Limits
-from ...ir.literals import CONSTANTS
-from ...ir.notation import REFERENCES, entry_hints, notation, without_null
+from ...ir.listing.literals import CONSTANTS
+from ...ir.listing.notation import REFERENCES, entry_hints, notation, without_null
 from ...ir.text import counted, did_you_mean, listed
 from ...ir.types import Type
 from ..expressions import parse_expression
 from ..expressions import unquoted as unquoted
-from ..reading import scalars
-from ..reading.tree import Scalar
+from ..readers import scalars
+from ..readers.tree import Scalar
 from ..report import Refusal, Report
 from ..type_strings import parse_type
 from .syntax import Statement, Term, span_of

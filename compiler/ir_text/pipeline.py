@@ -5,7 +5,7 @@ from itertools import islice
 
 from ...ir.case import Case
 from ...ir.limits import Limits
-from ...ir.notation import HEADER, TEXT_VERSION
+from ...ir.listing.notation import HEADER, TEXT_VERSION
 from ...ir.source import Source
 from ...ir.sourcemap import ProgramMap
 from ..report import Refusal, Report

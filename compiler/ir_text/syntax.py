@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 from lark import Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from ...grammar import describe, parser
-from ...ir.frozen import frozen
 from ...ir.limits import VALUE_DEPTH, Limits
 from ...ir.source import Span
 from ..report import Refusal, Report

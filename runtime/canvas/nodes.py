@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from ...ir.canvas_names import VIEWERS
-from ..handlers import Handler
+from ..machine.code import Handler
 from ..values import Update
-from .calling import NodeContext
+from .calls import NodeContext
 
 
 def text_parse(inputs: Update, ctx: NodeContext) -> Update:

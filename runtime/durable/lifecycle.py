@@ -5,28 +5,39 @@ from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from time import time
 from typing import Any, Self
+from uuid import uuid4
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ...ir.errors import FixirError
 from ...ir.program import ROOT
 from ..errors import Fault, RunError
-from ..locating import located
-from ..run import Run, new_id
-from ..suspension import Suspend
+from ..machine.locations import located
+from ..machine.run import Run
+from ..machine.suspension import Suspend
+from ..machine.watcher import watch
 from ..values import State, detached
-from .failures import RECORD_INVALID, SAVE_FAILED, caused_by
-from .fitting import Graph, fit, overlay
-from .journal import ROOT_FRAME, STEP
-from .listing import progress_of
-from .migrations import Migration, declared, registered, shortest_chain
-from .places import node_at, place_of, retry_around
-from .progress import Progress, SavedFrame
-from .recorder import Recorder
-from .resuming import Signal, already_running, check_case, check_signal, not_found
+from .errors import RECORD_INVALID, SAVE_FAILED, caused_by
+from .journal.entries import ROOT_FRAME, STEP
+from .journal.places import node_at, place_of, retry_around
+from .journal.progress import Progress, SavedFrame
+from .journal.recorder import Recorder
+from .journal.writer import Writer
+from .resume.checks import Signal, already_running, check_case, check_signal, not_found
+from .resume.fit import Graph, fit, overlay
+from .resume.migrations import Migration, declared, registered, shortest_chain
+from .runs import progress_of
 from .sessions import SESSION_SAVE_FAILED, Session, Sessions
-from .store import RunSummary, Store, StoreError
-from .writer import Writer
+from .stores.protocol import RunSummary, Store, StoreError, StorePath
+
+
+@frozen
+class Storage:
+    """The options of a run that say how it is kept."""
+
+    store: Store | StorePath | None = None
+    sessions: Sessions | None = None
+    flush_every: int = 1
 
 
 class Lifecycle:
@@ -35,23 +46,27 @@ class Lifecycle:
     A run with no store of its own is saved only if it suspends, and then to `fallback`.
     """
 
-    def __init__(self, run: Run, fallback: Store) -> None:
-        if run.program.dialect == "canvas" and (run.store is not None or run.sessions is not None):
+    def __init__(self, run: Run, storage: Storage, fallback: Store) -> None:
+        if run.program.dialect == "canvas" and (
+            storage.store is not None or storage.sessions is not None
+        ):
             message = "a canvas graph cannot use a store: it has no checkpoints and no sessions"
             raise FixirError("store_unsupported", message)
-        if type(run.flush_every) is not int or run.flush_every < 1:
-            raise ValueError(f"`flush_every` must be at least 1, not {run.flush_every!r}")
+        if type(storage.flush_every) is not int or storage.flush_every < 1:
+            raise ValueError(f"`flush_every` must be at least 1, not {storage.flush_every!r}")
         self._run = run
+        self._storage = storage
+        self._is_attached = False
         self._held = ExitStack()
         self._session: Session | None = None
         self._recorder: Recorder | None = None
-        if isinstance(run.store, str | os.PathLike):
-            from .sqlite import SQLiteStore
+        if isinstance(storage.store, str | os.PathLike):
+            from .stores.sqlite import SQLiteStore
 
-            opened = SQLiteStore(run.store, create=not run.resumed)
+            opened = SQLiteStore(storage.store, create=not run.resumed)
             self._store: Store = self._held.enter_context(opened)
         else:
-            self._store = fallback if run.store is None else run.store
+            self._store = fallback if storage.store is None else storage.store
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +81,7 @@ class Lifecycle:
         run = self._run
         self._bind_session()
         state = (self._session or run.linked).initial_state(given)
-        if run.store is not None:
+        if self._storage.store is not None:
             try:
                 recorder = self._create(state)
                 recorder.writer.open()
@@ -104,10 +119,8 @@ class Lifecycle:
         _overlay(graphs[:1], changes, RECORD_INVALID, "the changes do")
 
         ended = summary.status == "completed"
-        run.run_id = summary.invocation_id if waking or ended else new_id()
+        run.run_id = summary.invocation_id if waking or ended else str(uuid4())
         run.correlation_id = summary.correlation_id
-        if run.delivery is not None:
-            run.delivery.run_id = run.run_id
         if run.session_id is None:
             run.session_id = summary.session_id
         state = progress.root.state or {}
@@ -142,7 +155,7 @@ class Lifecycle:
         if (recorder := self._recorder) is None:
             return
         try:
-            if self._run.store is None:  # Nobody would ever clear out the fallback.
+            if self._storage.store is None:  # Nobody would ever clear out the fallback.
                 self._store.delete(recorder.writer.summary.id)
             else:
                 recorder.writer.amend(status="completed", **self._position(recorder.latest))
@@ -201,7 +214,7 @@ class Lifecycle:
             self._run.first_attempts[retry] = attempt
 
     def _record_ending(self, ending: BaseException) -> None:
-        if (recorder := self._recorder) is None or recorder not in self._run.watchers:
+        if (recorder := self._recorder) is None or not self._is_attached:
             return
         writer = recorder.writer
         if writer.summary.status != "running":
@@ -237,15 +250,13 @@ class Lifecycle:
 
     def _record(self, summary: RunSummary, start: Progress) -> Recorder:
         writer = Writer(self._run.linked, self._store, summary, start)
-        self._recorder = Recorder(self._run, writer, start)
+        self._recorder = Recorder(self._run, writer, start, self._storage.flush_every)
         return self._recorder
 
     def _attach(self, recorder: Recorder, next_step: int) -> None:
         """The recorder comes first, so that other watchers hear of a node once it is saved."""
-        run = self._run
-        run.watch([recorder, *run.watchers])
-        assert run.hooks is not None
-        run.hooks.next_step, run.has_progress = next_step, recorder.has_progress
+        watch(self._run, [recorder]).next_step = next_step
+        self._is_attached = True
 
     def _take(self, run_id: str) -> bool:
         if taken := self._store.claim(run_id):
@@ -260,17 +271,21 @@ class Lifecycle:
                 raise already_running(run_id, signal)
             summary = self._store.summary(run_id)  # Until now, another could have changed it.
         if summary is None:
-            raise not_found(run_id, signal, has_store=self._run.store is not None)
+            raise not_found(run_id, signal, has_store=self._storage.store is not None)
         check_signal(summary, run_id, signal)
         check_case(summary, run_id, self._run.linked)
         return summary
 
     def _bind_session(self) -> None:
-        run, options = self._run, self._run.sessions or Sessions()
-        store = self._store if options.store is None and run.store is not None else options.store
+        run, options = self._run, self._storage.sessions or Sessions()
+        store = (
+            self._store
+            if options.store is None and self._storage.store is not None
+            else options.store
+        )
         if run.session_id is not None and store is not None:
             self._session = Session(run, run.session_id, store, options)
-            run.save_session = self._session.save_from_node
+            run.host.save_session = self._session.save_from_node
 
     def _position(self, place: int) -> dict[str, Any]:
         if place == ROOT:

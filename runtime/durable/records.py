@@ -7,23 +7,26 @@ is open outside any fork, and `parent_states` are those around it, the outermost
 from collections.abc import Mapping
 from itertools import count
 from time import time
-from typing import Any
+from typing import Any, Protocol
+from uuid import uuid4
 
-from ..flow import Flow
-from ..groups import Failed, Outcome
-from ..linker import FAN_OUT
-from ..run import new_id
-from .journal import ROOT_FRAME
-from .listing import progress_of
-from .places import operation, place_of
-from .progress import Node, Path, Position, Progress, SavedFork, SavedFrame
-from .store import RunSummary, Store
-from .writer import Writer
+from ..machine.code import FanOut, Linked
+from ..machine.forks import Failed, Outcome
+from .journal.entries import ROOT_FRAME
+from .journal.places import operation, place_of
+from .journal.progress import Node, Path, Position, Progress, SavedFork, SavedFrame
+from .journal.writer import Writer
+from .runs import progress_of
+from .stores.protocol import RunSummary, Store
 
 Record = dict[str, Any]
 
 UNVERSIONED = "unversioned"
 """The `schema_version` of a record whose state declares none."""
+
+
+class Flow(Protocol):
+    linked: Linked
 
 
 def read_record(flow: Flow, store: Store, run_id: str) -> Record | None:
@@ -50,12 +53,12 @@ def read_record(flow: Flow, store: Store, run_id: str) -> Record | None:
 
 def write_record(flow: Flow, store: Store, record: Mapping[str, Any]) -> str:
     """Store a record as a run that has crashed, and return its id. Only `state` is required."""
-    run_id, now = record.get("invocation_id") or new_id(), time()
+    run_id, now = record.get("invocation_id") or str(uuid4()), time()
     version = record.get("schema_version", UNVERSIONED)
     summary = RunSummary(
         id=run_id,
         invocation_id=run_id,
-        correlation_id=record.get("correlation_id") or new_id(),
+        correlation_id=record.get("correlation_id") or str(uuid4()),
         status="running",
         started_at=now,
         saved_at=now,
@@ -113,8 +116,8 @@ def _instance(fork: SavedFork, index: int, field: str) -> Record:
 
 def _collected_field(flow: Flow, path: Path) -> str:
     """Return the field of an instance that is its result, or "" if there is none."""
-    found = operation(flow.linked, place_of(flow.linked.selection.program, path), FAN_OUT)
-    return next((field for _, field in found[1][1].op.collect), "") if found else ""
+    found = operation(flow.linked, place_of(flow.linked.selection.program, path), FanOut)
+    return next((field for _, field in found[1].op.collect), "") if found else ""
 
 
 def _progress(flow: Flow, record: Mapping[str, Any]) -> Progress:

@@ -4,16 +4,15 @@ from collections.abc import Iterable, Mapping
 from time import time
 from typing import Any
 
-from attrs import field
+from attrs import field, frozen
 
-from ...ir.frozen import frozen
 from ...ir.text import did_you_mean
 from ..errors import Fault, RunError
-from ..run import Run
+from ..machine.run import Run
 from ..values import State, detached
-from .failures import caused_by, help_of, reason_of
-from .migrations import Migration, declared, migrated, registered, shortest_chain
-from .store import SessionRecord, SessionStore
+from .errors import caused_by, help_of, reason_of
+from .resume.migrations import Migration, declared, migrated, registered, shortest_chain
+from .stores.protocol import SessionRecord, SessionStore
 
 _LOAD_FAILED = "session_load_failed"
 SESSION_SAVE_FAILED = "session_save_failed"

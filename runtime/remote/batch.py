@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from ...ir.frozen import frozen
-from ..groups import Outcome
+from attrs import frozen
+
+from ..machine.forks import Outcome
 from ..values import State
-from .journal import Entry
+from .moments import Entry
 
 SLICE_SECONDS = 0.2
 """A batch starts no instance after this long, so that results come back often."""
@@ -46,7 +47,7 @@ class Report:
     outcomes: list[Outcome | None]
     stop: tuple[int, Any] | None
     """The instance that ended the batch, and its exception or `frameless` suspension."""
-    journal: list[Entry]
+    moments: list[Entry]
     steps: int
     records: dict[str, list[Any]]
     memory: dict[Any, Any]

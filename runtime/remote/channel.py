@@ -12,11 +12,12 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any, TypeVar
 
-from ..handlers import awaited
-from ..linker import Linked
+from ..errors.causes import describe
+from ..errors.portable import Pickler, dumps
+from ..machine.code import Linked
+from ..machine.coroutines import awaited
 from .batch import Batch, Report
-from .exceptions import Pickler, dumps
-from .parcel import Unsendable, describe, pack
+from .payload import Unsendable, pack
 from .worker import run_batch, serve
 
 T = TypeVar("T")
@@ -59,15 +60,15 @@ class Channel:
             self._shares_memory = await self._call(running, _echo, token) is token
         if self._shares_memory:
             return await self._call(running, copy_context().run, run_batch, self._linked, batch)
-        key, parcel = self._parcel
+        key, payload = self._payload
         try:
             pickled = dumps(batch, self._pickler)
         except Exception as error:
             raise Unsendable(f"an instance's input cannot be sent: {describe(error)}") from error
-        # No executor lets us choose the worker, so the parcel goes to whichever asks for it.
+        # No executor lets us choose the worker, so the payload goes to whichever asks for it.
         reply = await self._call(running, serve, key, None, pickled, self._pickler)
         if reply is None:
-            reply = await self._call(running, serve, key, parcel, pickled, self._pickler)
+            reply = await self._call(running, serve, key, payload, pickled, self._pickler)
         if isinstance(reply, Unsendable):
             raise reply
         assert reply is not None
@@ -78,9 +79,9 @@ class Channel:
         return report
 
     @cached_property
-    def _parcel(self) -> tuple[bytes, bytes]:
-        parcel = pickle.dumps(pack(self._linked, self._pickler))
-        return sha256(parcel).digest(), parcel
+    def _payload(self) -> tuple[bytes, bytes]:
+        payload = pickle.dumps(pack(self._linked, self._pickler))
+        return sha256(payload).digest(), payload
 
     async def _call(
         self, running: set[Future[Any]], function: Callable[..., T], *arguments: Any

@@ -1,4 +1,4 @@
-"""The run's side: deals a fan-out's instances out in batches, and takes in what comes back.
+"""The run's side: sends a fan-out's instances out in batches, and takes in what comes back.
 
 Batches start at one instance and grow while they come back within their slice of time. So slow
 instances spread over the workers and are settled one by one, and cheap ones travel by thousands.
@@ -15,17 +15,16 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..errors import Abort, RunError
-from ..frames import Execute
-from ..groups import Instances, Stop
-from ..locating import error_at
-from ..run import Run
-from ..scheduling import schedule
+from ..machine.forks import Instances
+from ..machine.hooks import tell
+from ..machine.host import LocalHost
+from ..machine.locations import error_at
+from ..machine.run import Execute, Run, Stop
 from ..values import settled
-from ..watch import tell
 from .batch import SLICE_SECONDS, Batch, Opening, Report
 from .channel import Channel
-from .journal import framed, replay
-from .parcel import Unsendable, users
+from .moments import framed, replay
+from .payload import Unsendable, users
 
 _GROWTH = 8
 _LARGEST_BATCH = 4_096
@@ -40,16 +39,17 @@ _RUN_FIELDS = ("run_id", "correlation_id", "session_id", "max_steps", "clock", "
 _channels: WeakKeyDictionary[Run, Channel] = WeakKeyDictionary()
 
 
-async def dispatch(group: Instances, executor: Executor, execute: Execute) -> Stop | None:
+async def dispatch(
+    group: Instances, executor: Executor, host: LocalHost, execute: Execute
+) -> Stop | None:
     """Give every wanted instance its outcome, or stop the rest when one raises."""
     run = group.run
-    if run.resumed and run.has_progress is not None:  # Only this process has the saved work.
-        begun = [index for index in group.wanted() if run.has_progress(group, index)]
-        if stop := await schedule(group, begun, execute):
-            return stop
+    # Only this process has the saved work.
+    if group.begun and (stop := await host.schedule(group, execute, sorted(group.begun))):
+        return stop
     try:
         channel = _channels.setdefault(run, Channel(executor, run.linked))
-        return await _Dealer(group, channel).deal()
+        return await _Dispatcher(group, channel).run()
     except (Unsendable, BrokenExecutor) as trouble:
         # No instance is to blame, so no error policy or middleware may take this for a result.
         error = _explained(group, trouble)
@@ -59,7 +59,7 @@ async def dispatch(group: Instances, executor: Executor, execute: Execute) -> St
         raise Abort(error) from None
 
 
-class _Dealer:
+class _Dispatcher:
     """A lane holds one batch at a time, and its share of the fan-out's `concurrency`."""
 
     def __init__(self, group: Instances, channel: Channel) -> None:
@@ -78,7 +78,7 @@ class _Dealer:
         self.size = 1
         self.waiting = False
 
-    async def deal(self) -> Stop | None:
+    async def run(self) -> Stop | None:
         try:
             while self.queue or self.away:
                 lanes = min(self.group.width, await self.channel.workers())
@@ -122,11 +122,11 @@ class _Dealer:
         for channel, values in report.records.items():
             run.records.setdefault(channel, []).extend(values)
         run.memory.update(report.memory)
-        if report.saved_session and run.save_session is not None:
+        if report.saved_session and run.host.save_session is not None:
             lineage = group.frame.lineage()
-            run.save_session(lineage[0].outer if lineage else group.state)
+            run.host.save_session(lineage[0].outer if lineage else group.state)
         if batch.watched:
-            replay(group, report.journal, report.steps)
+            replay(group, report.moments, report.steps)
         unfinished = []
         for index, outcome in zip(batch.indices, report.outcomes, strict=True):
             group.outcomes[index] = outcome

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from importlib import abc, machinery, util
 from types import ModuleType
 
-from ...ir.frozen import frozen
+from attrs import frozen
 
 
 @frozen

@@ -5,22 +5,25 @@ import os
 import pickle
 import threading
 import time
+from typing import Any
 
 from ...ir.program import ROOT
-from ..frames import Execute, Frame, Scope
-from ..groups import Group, Instances, Stop
-from ..interpreter import execute
-from ..linker import Linked
-from ..run import SESSION_ID, Run
-from ..scheduling import schedule
-from ..suspension import Suspend
+from ..errors import Abort, RunError
+from ..errors.causes import describe
+from ..errors.portable import Pickler, Portable, dumps
+from ..machine.code import FanOut, Linked
+from ..machine.coroutines import on_new_loop
+from ..machine.forks import Group, Instances
+from ..machine.frames import Frame, Scope
+from ..machine.host import LocalHost
+from ..machine.interpreter import execute
+from ..machine.run import SESSION_ID, Execute, Run, Stop
+from ..machine.suspension import Suspend
+from ..machine.watcher import Watcher, watch
 from ..values import State
-from ..waiting import on_new_loop
-from ..watch import Watcher
 from .batch import SLICE_SECONDS, Batch, Report
-from .exceptions import Pickler, carrying_errors, dumps
-from .journal import Journal, frameless
-from .parcel import Parcel, Unsendable, describe
+from .moments import MomentLog, frameless
+from .payload import Payload, Unsendable
 
 _POLL_SECONDS = 0.02
 _PROGRAMS_KEPT = 16
@@ -30,11 +33,11 @@ _linking = threading.Lock()
 
 
 def serve(
-    key: bytes, parcel: bytes | None, batch: bytes, pickler: Pickler
+    key: bytes, payload: bytes | None, batch: bytes, pickler: Pickler
 ) -> bytes | Unsendable | None:
-    """Return a pickled report, or None to ask for the parcel whose digest is `key`."""
+    """Return a pickled report, or None to ask for the payload whose digest is `key`."""
     try:
-        linked = _program(key, parcel)
+        linked = _program(key, payload)
     except Unsendable as refusal:
         return refusal
     if linked is None:
@@ -45,15 +48,15 @@ def serve(
         return Unsendable(f"the worker cannot load an instance's input: {describe(error)}")
     report = run_batch(linked, given)
     try:
-        return dumps(report, carrying_errors(pickler))
+        return dumps(report, _carrying_errors(pickler))
     except Exception as error:
         return Unsendable(f"what an instance made cannot be sent back: {describe(error)}")
 
 
-def _program(key: bytes, parcel: bytes | None) -> Linked | None:
+def _program(key: bytes, payload: bytes | None) -> Linked | None:
     with _linking:
-        if key not in _programs and parcel is not None:
-            unpacked: Parcel = pickle.loads(parcel)
+        if key not in _programs and payload is not None:
+            unpacked: Payload = pickle.loads(payload)
             _programs[key] = unpacked.link()
             if len(_programs) > _PROGRAMS_KEPT:
                 del _programs[next(iter(_programs))]
@@ -62,30 +65,35 @@ def _program(key: bytes, parcel: bytes | None) -> Linked | None:
 
 def run_batch(linked: Linked, batch: Batch) -> Report:
     started, cpu_started = time.monotonic(), time.process_time()
-    run, sessions = Run(linked, **batch.run), list[State]()
-    run.memory, run.save_session = dict(run.memory), sessions.append
-    share, leash = _Share(run, batch), _Leash(batch.stop_file)
-    journal = Journal(share.frame, linked.schemas)
-    run.watch([leash, journal] if batch.watched else [leash])
+    host, sessions = LocalHost(), list[State]()
+    run = Run(linked, host, **batch.run)
+    run.memory, host.save_session = dict(run.memory), sessions.append
+    share, stopper = _Share(run, batch), _StopWatcher(batch.stop_file)
+    log = MomentLog(share.frame, linked.schemas)
+    hooks = watch(run, [stopper, log] if batch.watched else [stopper])
     session = SESSION_ID.set(run.session_id)
     try:
-        stop = on_new_loop(leash.hold(share))
+        stop = on_new_loop(stopper.hold(share))
     finally:
         SESSION_ID.reset(session)
-        run.close()
-    assert run.hooks is not None
+        run.has_ended = True
+        host.close()
     before = batch.run["memory"]
     return Report(
         share.outcomes,
         stop and (batch.indices[stop[0]], _travelling(stop[1])),
-        journal.entries,
-        run.hooks.next_step,
+        log.entries,
+        hooks.next_step,
         run.records,
         {key: value for key, value in run.memory.items() if before.get(key) is not value},
         bool(sessions),
         time.monotonic() - started,
         time.process_time() - cpu_started,
     )
+
+
+async def _scheduled(share: Group) -> Stop | None:
+    return await share.run.host.schedule(share, execute)
 
 
 def _travelling(raised: BaseException) -> object:
@@ -96,7 +104,8 @@ class _Share(Instances):
     """The instances of one batch. As members, they are numbered by their position in it."""
 
     def __init__(self, run: Run, batch: Batch) -> None:
-        schemas, (_, fan_out, _) = run.linked.schemas, run.linked.code[batch.pc]
+        schemas, fan_out = run.linked.schemas, run.linked.code[batch.pc]
+        assert isinstance(fan_out, FanOut)
         strand = run.strand(collecting=batch.collecting)
         frame = Frame(None, ROOT, schemas[0], {}, strand)
         for opening in batch.lineage:
@@ -116,7 +125,7 @@ class _Share(Instances):
             await super().run_member(index, execute)
 
 
-class _Leash(Watcher):
+class _StopWatcher(Watcher):
     """Cancels a batch when its stop file appears: between two nodes, or while one waits."""
 
     def __init__(self, stop_file: str) -> None:
@@ -130,9 +139,28 @@ class _Leash(Watcher):
             self._next_look = time.monotonic() + _POLL_SECONDS
 
     async def hold(self, share: _Share) -> Stop | None:
-        task = asyncio.create_task(schedule(share, share.wanted(), execute))
+        task = asyncio.create_task(_scheduled(share))
         while not task.done() and not os.path.exists(self._stop_file):
             await asyncio.wait([task], timeout=_POLL_SECONDS)
         task.cancel()
         await asyncio.wait([task])
         return None if task.cancelled() else task.result()
+
+
+def _carrying_errors(pickler: Pickler) -> Pickler:
+    """Return a pickler that no exception can fail. Dask registers reducers for them that can."""
+
+    def reducer_override(self: pickle.Pickler, value: object) -> Any:
+        match value:
+            case Portable():
+                return Portable(value.error, RunError, pickler).__reduce__()
+            case RunError():
+                return value.__reduce__()
+            case Abort():
+                return Abort, (value.error,)
+            case BaseException():
+                return Portable(value, RunError, pickler).__reduce__()
+        inherited = getattr(pickler, "reducer_override", None)
+        return inherited(self, value) if inherited else NotImplemented
+
+    return type("CarryingPickler", (pickler,), {"reducer_override": reducer_override})

@@ -86,7 +86,7 @@ def test_fan_outs_and_branches_add_their_names_to_the_path():
 
 
 def test_the_same_source_gives_the_same_bytes_anywhere(tmp_path):
-    from random_graphs import random_fixture
+    from support.random_graphs import random_fixture
 
     for folder, seed in (("here", "1"), ("far/away", "2")):
         (tmp_path / folder).mkdir(parents=True)

@@ -4,8 +4,8 @@ import pytest
 import yaml
 from jsonschema import Draft7Validator
 
-from random_graphs import random_fixture
 from support import ROOT, cli, corpus, diagnose, graph
+from support.random_graphs import random_fixture
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,8 @@ from fixir.ir.bundle import BUNDLE_MAGIC, from_bytes, seal, unseal
 from fixir.ir.expressions import Expr, read
 from fixir.ir.program import Place
 from fixir.ir.types import Field, Schema, Type
-from random_graphs import HANDLERS, random_fixture
 from support import appended, build, graph, link
+from support.random_graphs import HANDLERS, random_fixture
 
 STEP = {"set": {"n": "n + 1"}}
 FAN_OUT = {"subgraph": "s", "count": 2, "collect_field": "n", "target_field": "out"}

@@ -9,7 +9,7 @@ from ...ir.diagnostics import Diagnostic
 from ...ir.errors import FixirError
 from ...ir.source import Source
 from ...ir.text import counted
-from .files import Found, add_limit_argument, is_bundle, limits_of, read_argument
+from ..files import Found, add_limit_argument, is_bundle, limits_of, read_argument
 
 
 def add_batch_arguments(parser: argparse.ArgumentParser) -> None:

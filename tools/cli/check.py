@@ -6,9 +6,9 @@ fixir check fixtures/ --strict --format json
 
 import argparse
 
+from ..files import find
+from ..terminal import FAILURE, SUCCESS, print_json, say, show
 from .batch import Batch, add_batch_arguments
-from .files import find
-from .terminal import FAILURE, SUCCESS, print_json, say, show
 
 _KEYS = ("code", "severity", "message", "file", "line", "column", "help")
 

@@ -10,9 +10,9 @@ import argparse
 import os
 
 from ...ir.errors import FixirError
+from ..files import BUNDLE_SUFFIX, Found, find, output_path
+from ..terminal import FAILURE, SUCCESS, say, show
 from .batch import Batch, add_batch_arguments
-from .files import BUNDLE_SUFFIX, Found, find, output_path
-from .terminal import FAILURE, SUCCESS, say, show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

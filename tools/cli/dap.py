@@ -12,9 +12,9 @@ from ..debugger.dap.adapter import Adapter, Launch
 from ..debugger.dap.capture import captured_streams
 from ..debugger.dap.wire import Json, member
 from ..debugger.record import DEFAULT_HISTORY
-from .files import open_bundle
-from .linking import host_module, json_argument, link_flow
-from .terminal import SUCCESS
+from ..files import open_bundle
+from ..terminal import SUCCESS
+from .options import host_module, json_argument, link_flow
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

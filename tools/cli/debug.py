@@ -19,8 +19,9 @@ from ...ir.text import printable
 from ..debugger.core import exit_status
 from ..debugger.prompt import Console, Prompt
 from ..debugger.record import DEFAULT_HISTORY
-from .files import STANDARD_INPUT, add_file_arguments, open_bundle
-from .linking import (
+from ..files import STANDARD_INPUT, add_file_arguments, open_bundle
+from ..terminal import has_colour, say
+from .options import (
     add_input_argument,
     add_link_arguments,
     host_module,
@@ -28,7 +29,6 @@ from .linking import (
     link_flow,
     positive,
 )
-from .terminal import has_colour, say
 
 _PROMPT = "(fixir) "
 

@@ -18,13 +18,13 @@ from attrs import evolve
 
 from ...ir.bundle import Bundle
 from ...ir.errors import FixirError
-from ...ir.printer import listing
+from ...ir.listing.printer import listing
 from ..export.diagrams import dot, mermaid
 from ..export.ecma_map import ecma_map
 from ..export.json_form import json_form
 from ..export.outline import Outline, outline
-from .files import add_file_arguments, open_bundle
-from .terminal import SUCCESS, to_json
+from ..files import add_file_arguments, open_bundle
+from ..terminal import SUCCESS, to_json
 
 FORMATS = ("text", "json", "mermaid", "dot", "sourcemap")
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from ...ir.errors import FixirError
-from .linking import positive
+from .options import positive
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

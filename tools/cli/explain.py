@@ -10,14 +10,14 @@ from ...compiler.canvas.pipeline import is_canvas
 from ...compiler.fixture.bind import bind
 from ...compiler.fixture.parse_document import parse_document
 from ...compiler.fixture.syntax import CaseSyntax, Declaration, Document
-from ...compiler.reading.document import read_document
-from ...compiler.reading.tree import Map
+from ...compiler.readers.document import read_document
+from ...compiler.readers.tree import Map
 from ...compiler.report import Refusal, Report
 from ...ir.errors import FixirError
 from ...ir.limits import Limits
 from ...ir.source import Source
-from .files import add_file_arguments, bundle_at, limits_of
-from .terminal import SUCCESS, print_line
+from ..files import add_file_arguments, bundle_at, limits_of
+from ..terminal import SUCCESS, print_line
 
 _SITES = {"document": "the document", "case": "the case", "graph": "the case's `graph` block"}
 

@@ -5,12 +5,12 @@ fixir flatten agent.json > flat.json
 
 import argparse
 
-from ...compiler.canvas.flattening import flatten_bytes
+from ...compiler.canvas.export import flatten_bytes
 from ...ir.bundle import from_bytes
 from ...ir.collector import collector_paused
 from ...ir.errors import FixirError
-from .files import add_limit_argument, is_bundle, limits_of, read_argument
-from .terminal import FAILURE, SUCCESS, print_json, show
+from ..files import add_limit_argument, is_bundle, limits_of, read_argument
+from ..terminal import FAILURE, SUCCESS, print_json, show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,11 +4,10 @@ from typing import Any
 
 from attrs import evolve
 
-from ...compiler.reading.counting import check_items
-from ...compiler.reading.data import data
-from ...compiler.reading.decoding import decode
-from ...compiler.reading.json_reader import read_json
-from ...compiler.reading.tree import Map, describe
+from ...compiler.readers.data import data
+from ...compiler.readers.json_reader import read_json
+from ...compiler.readers.text import check_items, decode
+from ...compiler.readers.tree import Map, describe
 from ...compiler.report import Refusal, Report
 from ...ir.diagnostics import Diagnostic
 from ...ir.errors import FixirError

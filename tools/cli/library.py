@@ -17,12 +17,12 @@ from ...ir.collector import collector_paused
 from ...ir.errors import FixirError
 from ...ir.limits import DEFAULT_LIMITS
 from ...ir.text import listed, printable, printable_json, width
+from ..files import STANDARD_INPUT, read_argument
+from ..library.catalog import Catalog
 from ..library.documents import HEADING, Document, accept, parse, serialise
 from ..library.graphs import ports
-from ..library.shelf import Shelf
 from ..library.workspace import Saved, Workspace
-from .files import STANDARD_INPUT, read_argument
-from .terminal import SUCCESS, print_json, print_line, say, show
+from ..terminal import SUCCESS, print_json, print_line, say, show
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -75,26 +75,28 @@ def _save(arguments: argparse.Namespace) -> None:
         graph["name"] = Path(arguments.file).stem
     workspace = Workspace(arguments.workspace, create=True)
     is_node = arguments.node or graph.get("kind") == "node"
-    shelf = workspace.graph_nodes if is_node else workspace.graphs
-    id = workspace.store(shelf, graph | _heading(arguments), arguments.replace)
-    _announce(Saved(id, warnings), f"saved {workspace.path / shelf.label(id)}")
+    catalog = workspace.graph_nodes if is_node else workspace.graphs
+    id = workspace.store(catalog, graph | _heading(arguments), arguments.replace)
+    _announce(Saved(id, warnings), f"saved {workspace.path / catalog.label(id)}")
 
 
 def _list(arguments: argparse.Namespace) -> None:
     """list the graphs and the graph nodes"""
     workspace = Workspace(arguments.workspace)
-    shelves = {each: workspace.entries(each) for each in (workspace.graphs, workspace.graph_nodes)}
+    catalogs = {each: workspace.entries(each) for each in (workspace.graphs, workspace.graph_nodes)}
     if arguments.format == "json":
-        print_json({shelf.name: list(map(asdict, entries)) for shelf, entries in shelves.items()})
+        print_json(
+            {catalog.name: list(map(asdict, entries)) for catalog, entries in catalogs.items()}
+        )
         return
     table = [("KIND", "ID", "GROUP", "NAME")] + [
         (
-            shelf.noun,
+            catalog.noun,
             each.id,
             each.group,
             f"(unreadable: {each.error})" if each.error else each.name,
         )
-        for shelf, entries in shelves.items()
+        for catalog, entries in catalogs.items()
         for each in entries
     ]
     rows = [list(map(printable, row)) for row in table]
@@ -106,25 +108,25 @@ def _list(arguments: argparse.Namespace) -> None:
 
 def _show(arguments: argparse.Namespace) -> None:
     """print a graph or a graph node"""
-    _, shelf = _shelf_holding(arguments)
-    print(printable_json(serialise(_stored(shelf, arguments.id)).decode()), end="")
+    _, catalog = _catalog_holding(arguments)
+    print(printable_json(serialise(_stored(catalog, arguments.id)).decode()), end="")
 
 
 def _delete(arguments: argparse.Namespace) -> None:
     """delete a graph or a graph node; inserted copies stay"""
-    workspace, shelf = _shelf_holding(arguments)
-    workspace.delete(shelf, arguments.id)
-    say(f"deleted {workspace.path / shelf.label(arguments.id)}")
+    workspace, catalog = _catalog_holding(arguments)
+    workspace.delete(catalog, arguments.id)
+    say(f"deleted {workspace.path / catalog.label(arguments.id)}")
 
 
 def _freeze(arguments: argparse.Namespace) -> None:
     """make a graph node of a graph or of some of its nodes, and print its id"""
     workspace = Workspace(arguments.workspace)
-    heading, shelf = _heading(arguments), workspace.graph_nodes
+    heading, catalog = _heading(arguments), workspace.graph_nodes
     saved = workspace.freeze(arguments.graph, heading, arguments.nodes, replace=arguments.replace)
-    block = _stored(shelf, saved.id)
+    block = _stored(catalog, saved.id)
     inputs, outputs = (listed(ports(block, way)) or "none" for way in BOUNDARIES)
-    path = workspace.path / shelf.label(saved.id)
+    path = workspace.path / catalog.label(saved.id)
     _announce(saved, f"saved {path} (inputs: {inputs}; outputs: {outputs})")
 
 
@@ -150,15 +152,15 @@ def _heading(arguments: argparse.Namespace) -> Document:
     return {key: value for key in HEADING if (value := getattr(arguments, key)) is not None}
 
 
-def _shelf_holding(arguments: argparse.Namespace) -> tuple[Workspace, Shelf]:
+def _catalog_holding(arguments: argparse.Namespace) -> tuple[Workspace, Catalog]:
     workspace, id = Workspace(arguments.workspace), arguments.id
     if not arguments.node and workspace.graph_nodes.holds(id) and not workspace.graphs.holds(id):
         raise FixirError("unknown_graph", f"`{id}` is a graph node", help="add `--node`")
     return workspace, workspace.graph_nodes if arguments.node else workspace.graphs
 
 
-def _stored(shelf: Shelf, id: str) -> Document:
-    return parse(shelf.label(id), shelf.read(id))
+def _stored(catalog: Catalog, id: str) -> Document:
+    return parse(catalog.label(id), catalog.read(id))
 
 
 def _announce(saved: Saved, news: str) -> None:

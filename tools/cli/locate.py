@@ -7,8 +7,8 @@ import argparse
 
 from ...ir.errors import FixirError
 from ...ir.text import did_you_mean, width
-from .files import add_file_arguments, bundle_at, limits_of
-from .terminal import SUCCESS, print_line, say
+from ..files import add_file_arguments, bundle_at, limits_of
+from ..terminal import SUCCESS, print_line, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -18,7 +18,7 @@ from ... import __version__
 from ...ir.collector import collector_paused
 from ...ir.errors import FixirError
 from ...ir.text import printable
-from .terminal import FAILURE, INTERRUPTED, columns, prepare_streams, say, show
+from ..terminal import FAILURE, INTERRUPTED, columns, prepare_streams, say, show
 
 COMMANDS = {
     "check": "report every error and warning in sources",

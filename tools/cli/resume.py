@@ -6,11 +6,11 @@ fixir resume flow.yaml RUN_ID --store runs.db --signal '{"approved": true}'
 
 import argparse
 
-from ...runtime.durable.sqlite import SQLiteStore
+from ...runtime.durable.stores.sqlite import SQLiteStore
 from ...runtime.flow import Result, RunOptions
-from .files import add_file_arguments, open_bundle
-from .invoking import add_invocation_arguments, invoke, migrations_of
-from .linking import host_module, json_argument, link_flow
+from ..files import add_file_arguments, open_bundle
+from .invocation import add_invocation_arguments, invoke, migrations_of
+from .options import host_module, json_argument, link_flow
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,9 +8,9 @@ fixir run flow.yaml --store runs.db --session alice
 import argparse
 
 from ...runtime.flow import RunOptions
-from .files import add_file_arguments, open_bundle
-from .invoking import add_invocation_arguments, invoke, migrations_of
-from .linking import add_input_argument, host_module, json_argument, link_flow
+from ..files import add_file_arguments, open_bundle
+from .invocation import add_invocation_arguments, invoke, migrations_of
+from .options import add_input_argument, host_module, json_argument, link_flow
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

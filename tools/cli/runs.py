@@ -13,10 +13,10 @@ from attrs import asdict
 
 from ...ir.errors import FixirError
 from ...ir.text import printable, width
-from ...runtime.durable.listing import delete_run, list_runs, progress_of, up_to_date
-from ...runtime.durable.sqlite import SQLiteStore
-from ...runtime.durable.store import RunSummary, Store
-from .terminal import SUCCESS, print_json, print_line, say, to_json
+from ...runtime.durable.runs import delete_run, list_runs, progress_of, up_to_date
+from ...runtime.durable.stores.protocol import RunSummary, Store
+from ...runtime.durable.stores.sqlite import SQLiteStore
+from ..terminal import SUCCESS, print_json, print_line, say, to_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

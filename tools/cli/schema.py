@@ -10,7 +10,7 @@ import argparse
 
 from ...compiler.fixture.vocabulary import DOCUMENT
 from ...compiler.json_schema import json_schema
-from .terminal import SUCCESS, print_json
+from ..terminal import SUCCESS, print_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ import socket
 
 from ...ir.errors import FixirError
 from ..library.workspace import Workspace
-from .terminal import SUCCESS, say
+from ..terminal import SUCCESS, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

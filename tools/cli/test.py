@@ -17,13 +17,13 @@ from contextlib import redirect_stdout
 from ...ir.diagnostics import paint
 from ...ir.files import write_atomically
 from ...ir.text import counted, printable
-from ..hosting import handlers_of
+from ..files import BUNDLE_SUFFIX, SOURCE_SUFFIXES, add_limit_argument, find, limits_of, output_path
+from ..handlers import handlers_of
+from ..terminal import FAILURE, SUCCESS, has_colour, print_json, print_line, say
 from ..testing.cases import Verdict
 from ..testing.fixtures import Fixture, open_fixture
 from ..testing.settings import Settings
-from .files import BUNDLE_SUFFIX, SOURCE_SUFFIXES, add_limit_argument, find, limits_of, output_path
-from .linking import add_link_arguments, host_module, json_file
-from .terminal import FAILURE, SUCCESS, has_colour, print_json, print_line, say
+from .options import add_link_arguments, host_module, json_file
 
 _DIAGNOSTIC_KEYS = ("code", "message", "file", "line", "column", "help")
 

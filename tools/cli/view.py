@@ -14,11 +14,11 @@ from contextlib import redirect_stdout
 
 from ...ir.errors import FixirError
 from ...ir.files import write_atomically
+from ..files import add_file_arguments, open_bundle, output_path
+from ..terminal import FAILURE, SUCCESS, SUSPENDED, say, show
 from ..viewer.page import Page
 from ..viewer.timeline import record
-from .files import add_file_arguments, open_bundle, output_path
-from .linking import add_input_argument, add_link_arguments, host_module, json_argument, link_flow
-from .terminal import FAILURE, SUCCESS, SUSPENDED, say, show
+from .options import add_input_argument, add_link_arguments, host_module, json_argument, link_flow
 
 _STATUS = {"completed": SUCCESS, "failed": FAILURE, "suspended": SUSPENDED}
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from attrs import frozen
+
 from ...ir.bundle import Selection
 from ...ir.errors import FixirError
-from ...ir.frozen import frozen
 from ...ir.text import did_you_mean
 from ..traces import instances
 from .changes import has_changed

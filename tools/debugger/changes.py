@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...runtime.values import settled
-from ..values import differs, shown
+from ..values import changed_keys, differs, shown
 
 _UNSET: Any = object()
 _MOST_KEYS = 4
@@ -14,20 +14,16 @@ def has_changed(key: Any, old: Mapping[Any, Any], new: Mapping[Any, Any]) -> boo
     return differs(old.get(key, _UNSET), new.get(key, _UNSET))
 
 
-def changed_keys(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> list[Any]:
-    return [key for key in {**new, **old} if has_changed(key, old, new)]
-
-
 def described_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    for field in changed_keys(old, new):
+    for field, gained in changed_keys(old, new).items():
         before, after = (settled(state.get(field, _UNSET)) for state in (old, new))
-        yield from _described(field, before, after)
+        yield from _described(field, before, after, gained)
 
 
-def _described(field: str, old: Any, new: Any) -> Iterator[str]:
+def _described(field: str, old: Any, new: Any, gained: list[Any] | None) -> Iterator[str]:
     """Two long values would look alike once cut short, so show the part that differs."""
-    if type(old) is type(new) is list and old and not differs(old, new[: len(old)]):
-        yield f"{field} += {shown(new[len(old) :])}"
+    if gained and old:
+        yield f"{field} += {shown(gained)}"
     elif (
         type(old) is type(new) is dict and old and len(keys := changed_keys(old, new)) <= _MOST_KEYS
     ):

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Container, Iterable
 
+from attrs import frozen
+
 from ...ir.errors import FixirError
-from ...ir.frozen import frozen
 from ...ir.text import did_you_mean
 from .formulas import WHOLE
 

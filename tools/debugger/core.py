@@ -7,10 +7,11 @@ So going back and forth calls no handler again, and works just as the live run d
 from contextlib import suppress
 from typing import Any, Literal, Protocol
 
-from ...ir.frozen import frozen
+from attrs import frozen
+
 from ...runtime.errors import RunError
 from ...runtime.flow import Flow, Result
-from ..cli.terminal import FAILURE, SUCCESS, SUSPENDED
+from ..terminal import FAILURE, SUCCESS, SUSPENDED
 from .breakpoints import Breakpoint, Breakpoints
 from .moments import Moment
 from .motions import Motion

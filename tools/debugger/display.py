@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from attrs import frozen
+
 from ...ir.bundle import Selection
 from ...ir.diagnostics import paint
-from ...ir.frozen import frozen
 from ...ir.program import ROOT
 from ...ir.text import counted, printable, width
 from ..traces import indexed_trace

@@ -5,8 +5,8 @@ from typing import Any
 from ...ir.errors import FixirError
 from ...ir.limits import Limits
 from ...ir.text import did_you_mean, listed
-from ...runtime.causes import message_of
-from ...runtime.evaluation import link_expression
+from ...runtime.errors.causes import message_of
+from ...runtime.state.expressions import link_expression
 from ...runtime.values import State, settled
 from .stack import SourceFrame
 

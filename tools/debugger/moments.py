@@ -6,11 +6,10 @@ States never change, so a moment holds references only, and one that is past loo
 from collections.abc import Container, Iterator
 from typing import Literal
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
-from ...ir.frozen import frozen
 from ...runtime.errors import RunError
-from ...runtime.frames import Frame
+from ...runtime.machine.frames import Frame
 from ...runtime.values import State
 
 

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from ...ir.frozen import frozen
+from attrs import frozen
+
 from ...ir.program import Program
 from .moments import Moment, Thread
 

@@ -4,8 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import cast, get_args
 
+from attrs import frozen
+
 from ...ir.errors import FixirError
-from ...ir.frozen import frozen
 from ...ir.text import counted, printable
 from ...runtime.flow import Flow, Result
 from ..values import shown

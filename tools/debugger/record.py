@@ -10,11 +10,11 @@ from attrs import evolve
 from ...ir.program import ROOT, Program
 from ...runtime.errors import RunError, TraceFrame
 from ...runtime.flow import Result
-from ...runtime.frames import Frame, Strand
-from ...runtime.groups import Group
-from ...runtime.suspension import Suspend
+from ...runtime.machine.forks import Group
+from ...runtime.machine.frames import Frame, Strand
+from ...runtime.machine.suspension import Suspend
+from ...runtime.machine.watcher import Watcher
 from ...runtime.values import State
-from ...runtime.watch import Watcher
 from .composites import Composites
 from .moments import Moment, Thread
 

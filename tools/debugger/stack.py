@@ -1,9 +1,8 @@
 """The call stack that the source suggests, rebuilt from the inlining tree."""
 
-from attrs import Factory
+from attrs import Factory, frozen
 
 from ...ir.bundle import Selection
-from ...ir.frozen import frozen
 from ...ir.program import ROOT, Program
 from ...ir.source import Location
 from ...runtime.values import State

@@ -3,11 +3,10 @@
 import re
 from pathlib import PureWindowsPath
 
-from attrs import Factory
+from attrs import Factory, frozen
 
 from ...ir.bundle import Selection
 from ...ir.errors import FixirError
-from ...ir.frozen import frozen
 from ...ir.program import ROOT, Program
 from ...ir.source import Source, Span
 from ...ir.text import counted, did_you_mean

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...ir.case import Case
-from ...ir.printer import Line, listing
+from ...ir.listing.printer import Line, listing
 from ...ir.program import ROOT
 from ...ir.source import Source
 from ...ir.sourcemap import ProgramMap, SourceMap

@@ -8,8 +8,8 @@ from attrs import has
 
 from ...ir.case import Case
 from ...ir.instructions import Offset
-from ...ir.literals import literal
-from ...ir.notation import TEXT_VERSION, notation, without_null
+from ...ir.listing.literals import literal
+from ...ir.listing.notation import TEXT_VERSION, notation, without_null
 from ...ir.program import Program
 from ...ir.source import Span
 from ...ir.sourcemap import ProgramMap, SourceMap

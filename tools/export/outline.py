@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ...ir.expressions import Expr
-from ...ir.formulas import formula
-from ...ir.frozen import frozen
 from ...ir.instructions import Call, Commit, Loop, Repeat, Send, Start, Trap, Wire
+from ...ir.listing.formulas import formula
 from ...ir.program import ROOT, PlaceKind, Program
 
 Marker = Literal["start", "end", "trap"]

@@ -9,11 +9,11 @@ from typing import Any
 
 from attrs import evolve
 
-from ...compiler.canvas.flattening import diagnosed
+from ...compiler.canvas.export import diagnosed
 from ...compiler.canvas.pipeline import analyse, is_canvas
 from ...compiler.driver import CompileError
-from ...compiler.reading.document import read_document
-from ...compiler.reading.tree import Map, Scalar, Seq, Tree, describe
+from ...compiler.readers.document import read_document
+from ...compiler.readers.tree import Map, Scalar, Seq, Tree, describe
 from ...compiler.report import Refusal, Report
 from ...ir.diagnostics import Diagnostic
 from ...ir.limits import DEFAULT_LIMITS

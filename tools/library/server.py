@@ -15,10 +15,10 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ...ir.errors import FixirError
+from .catalog import Catalog
 from .documents import accept, heading_of
 from .guard import guarded
 from .replies import failure, json_reply, reply, rows
-from .shelf import Shelf
 from .workspace import Workspace
 
 _BODY = "request.json"
@@ -52,35 +52,35 @@ def application(workspace: Workspace, origins: Collection[str], max_body: int) -
     return guarded(CORSMiddleware(api, list(origins), ["*"], ["*"]), origins, max_body)
 
 
-def _routes(base: str, workspace: Workspace, shelf: Shelf) -> list[Route]:
+def _routes(base: str, workspace: Workspace, catalog: Catalog) -> list[Route]:
     """The endpoints are plain functions, so each runs on a thread and none holds the others up."""
 
     def save(request: Request, replacing: str | None) -> Response:
         graph, warnings = accept(_BODY, request.state.body, named=True)
-        id = workspace.store(shelf, graph, replacing)
+        id = workspace.store(catalog, graph, replacing)
         saved = {"id": id, "name": graph["name"], "diagnostics": rows(warnings)}
         return json_reply(saved, 200 if replacing else 201, {"location": f"{base}/{quote(id)}"})
 
     def collection(request: Request) -> Response:
         if request.method == "POST":
             return save(request, None)
-        return json_reply([asdict(entry) for entry in workspace.entries(shelf)])
+        return json_reply([asdict(entry) for entry in workspace.entries(catalog)])
 
     def member(request: Request) -> Response:
         id = request.path_params["id"]
         if request.method == "PUT":
             return save(request, id)
         if request.method == "DELETE":
-            workspace.delete(shelf, id)
+            workspace.delete(catalog, id)
             return Response(status_code=204)
-        raw = shelf.read(id)
-        heading_of(shelf.label(id), raw)  # A damaged file must not pass as a graph.
+        raw = catalog.read(id)
+        heading_of(catalog.label(id), raw)  # A damaged file must not pass as a graph.
         return reply(raw)
 
     def bundle(request: Request) -> Response:
         id = request.path_params["id"]
         headers = {"content-disposition": f"attachment; filename*=UTF-8''{quote(id)}.fxb"}
-        data = workspace.bundle(shelf, id).to_bytes()
+        data = workspace.bundle(catalog, id).to_bytes()
         return reply(data, 200, headers, "application/octet-stream")
 
     return [

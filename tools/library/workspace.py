@@ -4,17 +4,18 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from attrs import frozen
+
 from ...compiler.driver import compile_bytes
 from ...ir.bundle import Bundle
 from ...ir.errors import FixirError
 from ...ir.files import StrPath
-from ...ir.frozen import frozen
 from ...ir.limits import DEFAULT_LIMITS
+from .catalog import Catalog
 from .documents import HEADING, Document, Warnings, accept, heading_of, serialise
-from .freezing import collapse, freeze
+from .freeze import collapse, freeze
 from .graphs import slug, spell_names_as_text
-from .inserting import Connection, insert
-from .shelf import Shelf
+from .insert import Connection, insert
 
 
 @frozen
@@ -44,32 +45,32 @@ class Workspace:
         except OSError as error:
             message = f"cannot open the workspace {path}: {(error.strerror or '').lower()}"
             raise FixirError("file_unreadable", message) from error
-        self.graphs = Shelf(self.path, "graphs", "graph")
-        self.graph_nodes = Shelf(self.path, "graph_nodes", "graph node")
+        self.graphs = Catalog(self.path, "graphs", "graph")
+        self.graph_nodes = Catalog(self.path, "graph_nodes", "graph node")
 
-    def entries(self, shelf: Shelf) -> list[Entry]:
+    def entries(self, shelf: Catalog) -> list[Entry]:
         return [_entry(shelf, id) for id in shelf.ids()]
 
-    def bundle(self, shelf: Shelf, id: str) -> Bundle:
+    def bundle(self, shelf: Catalog, id: str) -> Bundle:
         return compile_bytes(shelf.label(id), shelf.read(id)).result()
 
-    def save(self, shelf: Shelf, graph: Document, replacing: str | None = None) -> Saved:
+    def save(self, shelf: Catalog, graph: Document, replacing: str | None = None) -> Saved:
         """Check a graph, and `store` it."""
         id, data = self._file(shelf, graph, replacing)
         _, warnings = accept(shelf.label(id), data)
         return Saved(_write(shelf, id, data, replacing), warnings)
 
-    def store(self, shelf: Shelf, graph: Document, replacing: str | None = None) -> str:
+    def store(self, shelf: Catalog, graph: Document, replacing: str | None = None) -> str:
         """Write an accepted graph under a new id that its name suggests, or `replacing` one."""
         return _write(shelf, *self._file(shelf, graph, replacing), replacing)
 
-    def _file(self, shelf: Shelf, graph: Document, replacing: str | None) -> tuple[str, bytes]:
+    def _file(self, shelf: Catalog, graph: Document, replacing: str | None) -> tuple[str, bytes]:
         if shelf is self.graph_nodes:
             graph = dict.fromkeys(HEADING, "") | graph | {"kind": "node"}
         stem = slug(str(graph.get("name") or ""), shelf.name.removesuffix("s"))
         return replacing or stem, _contents(graph)
 
-    def delete(self, shelf: Shelf, id: str) -> None:
+    def delete(self, shelf: Catalog, id: str) -> None:
         with shelf.locked():
             shelf.delete(id)
 
@@ -114,7 +115,7 @@ class Workspace:
         return Saved(graph["nodes"][-1]["id"], warnings)
 
 
-def _write(shelf: Shelf, stem: str, data: bytes, replacing: str | None) -> str:
+def _write(shelf: Catalog, stem: str, data: bytes, replacing: str | None) -> str:
     if replacing is None:
         return shelf.add(stem, data)
     with shelf.locked():
@@ -122,7 +123,7 @@ def _write(shelf: Shelf, stem: str, data: bytes, replacing: str | None) -> str:
     return replacing
 
 
-def _load(shelf: Shelf, id: str) -> Document:
+def _load(shelf: Catalog, id: str) -> Document:
     graph, _ = accept(shelf.label(id), shelf.read(id))
     spell_names_as_text(graph)
     return graph
@@ -141,7 +142,7 @@ def _contents(graph: Document) -> bytes:
     return data
 
 
-def _entry(shelf: Shelf, id: str) -> Entry:
+def _entry(shelf: Catalog, id: str) -> Entry:
     try:
         return Entry(id, **heading_of(shelf.label(id), shelf.read(id)))
     except FixirError as error:

@@ -5,11 +5,11 @@ from typing import Any
 
 from attrs import asdict
 
-from ...compiler.fixture.assertion_vocabulary import ERROR_ASSERTIONS, LOADED_FIELD
-from ...runtime.delivery import Observer
-from ...runtime.events import NodeEvent
+from ...compiler.fixture.suite.assertions import ERROR_ASSERTIONS, LOADED_FIELD
+from ...runtime.events.delivery import Observer
+from ...runtime.events.event import NodeEvent
 from .evidence import Drain, Evidence, FanOutVisit
-from .matching import Absent, Fields, Matcher, Unordered
+from .matchers import Absent, Fields, Matcher, Unordered
 from .views import caught_view, descriptor_view, error_view, event_view, isolation_view
 
 Reading = Callable[[Evidence], Any]

@@ -4,25 +4,24 @@ import time
 from itertools import islice
 from typing import Literal
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ...ir.bundle import Bundle
 from ...ir.case import Case
 from ...ir.diagnostics import Diagnostic, Note
 from ...ir.errors import FixirError
-from ...ir.frozen import frozen
 from ...ir.limits import Limits
 from ...ir.text import listed
 from ...runtime.errors import LinkError
-from .invariants import rule_for
-from .judging import invariants_of, judge, judge_agreement, judge_compile
-from .matching import Findings
-from .performing import perform
-from .placing import placer
+from .checks import missing_handlers, vet
+from .invocations import perform
+from .matchers import Findings
 from .plan import Step, plan
+from .scenario import Finding, Stopped, Unsupported, Written
 from .settings import Settings
-from .vetting import missing_handlers, vet
-from .written import Finding, Stopped, Unsupported, Written
+from .spans import placer
+from .suite.invariants import rule_for
+from .verdicts import invariants_of, judge, judge_agreement, judge_compile
 
 Status = Literal["passed", "failed", "unsupported"]
 

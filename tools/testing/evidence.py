@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
 from ...ir.errors import FixirError
-from ...ir.frozen import frozen
 from ...ir.program import Program
-from ...runtime.delivery import DrainSummary
-from ...runtime.events import Event, IsolationEvent, NodeEvent
+from ...runtime.events.event import Event, IsolationEvent, NodeEvent
 from ...runtime.flow import Result
+from ...runtime.machine.run import DrainSummary
 from ...runtime.values import State
-from .matching import Fields
+from .matchers import Fields
 from .plan import Step
-from .written import Written
+from .scenario import Written
 
 
 @frozen

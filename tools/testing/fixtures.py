@@ -1,16 +1,17 @@
 """A file to test: a source or a bundle, and the cases that it holds."""
 
+from attrs import frozen
+
 from ...compiler.driver import NO_GRAPH, CompileError
 from ...ir.bundle import Bundle
 from ...ir.diagnostics import Diagnostic
 from ...ir.errors import FixirError
-from ...ir.frozen import frozen
 from ...ir.limits import Limits
 from ...ir.source import Source
-from ..cli.files import bundle_at
+from ..files import bundle_at
 from .cases import Verdict, run_case
-from .placing import case_names
 from .settings import Settings
+from .spans import case_names
 
 
 @frozen

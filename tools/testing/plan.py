@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from ...compiler.fixture.assertion_vocabulary import (
+from ...compiler.fixture.suite.assertions import (
     ASSERTIONS,
     BLOCKS,
     ERROR_ASSERTIONS,
     ERROR_FIELDS,
     LOADED_FIELD,
 )
-from ...ir.frozen import frozen
-from .written import Malformed, Written
+from .scenario import Malformed, Written
 
 Assertion = tuple[str, Written]
 

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 
-from attrs import Factory
+from attrs import Factory, frozen
 
 from ...ir.bundle import Bundle
 from ...ir.case import Case
-from ...ir.frozen import frozen
 from ...ir.limits import DEFAULT_LIMITS, Limits
 from ...runtime.flow import Flow, link
-from ...runtime.handlers import Handler
 from ...runtime.linker import Ports
+from ...runtime.machine.code import Handler
 
 
 @frozen

@@ -2,12 +2,12 @@
 
 from attrs import asdict
 
-from ...runtime.causes import CauseChain, category_of, cause_chain, is_transient, message_of
 from ...runtime.errors import RunError
-from ...runtime.events import Event, IsolationEvent, NodeEvent
-from ...runtime.suspension import Descriptor
+from ...runtime.errors.causes import CauseChain, category_of, cause_chain, is_transient, message_of
+from ...runtime.events.event import Event, IsolationEvent, NodeEvent
+from ...runtime.machine.suspension import Descriptor
 from .evidence import Invocation
-from .matching import Fields
+from .matchers import Fields
 
 
 def error_view(error: BaseException, run: Invocation | None = None) -> Fields:

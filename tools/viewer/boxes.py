@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from ...ir.frozen import frozen
+from attrs import frozen
+
 from ...ir.program import ROOT
 from ...ir.text import printable, width
 from ..export.outline import Arrow, Box, Outline

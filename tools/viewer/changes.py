@@ -1,13 +1,13 @@
 """States, and the differences between them, as text of a bounded length."""
 
 from collections.abc import Iterator
-from itertools import islice
-from operator import is_
 from typing import Any
 
-from ...ir.frozen import frozen
+from attrs import frozen
+
 from ...ir.text import printable
-from ...runtime.values import Prefix, State
+from ...runtime.state.difference import difference
+from ...runtime.values import State
 from .. import values
 
 LONGEST_VALUE = 600
@@ -36,26 +36,18 @@ class Texts:
 
 
 def changes(before: State, after: State, texts: Texts) -> Iterator[tuple[str, Change]]:
+    assigned, added, _ = difference(before, after)
     for field, new in after.items():
         if field not in before:
             yield field, Change(printable(field), None, texts.of(field, new))
-        elif (old := before[field]) is not new:
-            gained = _gained(old, new)
+        elif type(gained := added.get(field)) is list:
             if gained:
-                yield field, Change(printable(field), texts.of(field, old), shown(gained), True)
-            elif gained is None and values.differs(old, new):
-                yield field, Change(printable(field), texts.of(field, old), texts.of(field, new))
+                old = texts.of(field, before[field])
+                yield field, Change(printable(field), old, shown(gained), True)
+        elif (field in assigned or field in added) and values.differs(before[field], new):
+            old = texts.of(field, before[field])
+            yield field, Change(printable(field), old, texts.of(field, new))
 
 
 def shown(value: Any) -> str:
     return values.shown(value, LONGEST_VALUE)
-
-
-def _gained(old: Any, new: Any) -> list[Any] | None:
-    """Return what was appended to the list `old` to make `new`, or None if that is not how."""
-    if not isinstance(old, list | Prefix) or not isinstance(new, list | Prefix):
-        return None
-    earlier, later = (one.items if isinstance(one, Prefix) else one for one in (old, new))
-    kept = earlier is later or all(map(is_, islice(earlier, len(old)), later))
-    appending = isinstance(new, Prefix) or bool(old)  # Any list begins with the empty one.
-    return later[len(old) : len(new)] if kept and appending and len(new) >= len(old) else None

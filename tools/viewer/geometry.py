@@ -1,6 +1,6 @@
 """Points and rectangles, in pixels from the top left."""
 
-from ...ir.frozen import frozen
+from attrs import frozen
 
 Point = tuple[float, float]
 Size = tuple[float, float]

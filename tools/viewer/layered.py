@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import sqrt
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from ...ir.frozen import frozen
 from .geometry import Point, Rect, Route, Size
 from .sugiyama import Slot, slots
 
@@ -87,7 +86,7 @@ def _islands(count: int, links: Sequence[Link]) -> list[tuple[list[int], list[in
 
 
 def _shelved(sizes: Sequence[Size]) -> tuple[Size, list[Point]]:
-    """Set parts side by side, and begin a new shelf when one grows too long."""
+    """Set parts side by side, and begin a new row when one grows too long."""
     padded = [(width + _ISLAND_SPACING, height + _ISLAND_SPACING) for width, height in sizes]
     area = sum(width * height for width, height in padded)
     longest = max([1.6 * sqrt(area), 640, *(width for width, _ in padded)])

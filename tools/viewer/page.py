@@ -7,10 +7,9 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from attrs import asdict
+from attrs import asdict, frozen
 
 from ...ir.bundle import Selection
-from ...ir.frozen import frozen
 from ...ir.text import counted, printable
 from ..export.outline import Outline, outline
 from .boxes import draw

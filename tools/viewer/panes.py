@@ -6,7 +6,7 @@ from html import escape
 from itertools import chain, islice, pairwise
 
 from ...ir.bundle import Selection
-from ...ir.printer import Line, listing
+from ...ir.listing.printer import Line, listing
 from ...ir.source import Source
 from ...ir.text import printable
 from .sugiyama import TooLarge

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+from attrs import frozen
 from grandalf.graphs import Edge, Vertex, graph_core
 from grandalf.layouts import SugiyamaLayout, VertexViewer
 
 from ...ir.errors import FixirError
-from ...ir.frozen import frozen
 
 MOST_SLOTS = 20_000
 """grandalf's time grows with the square of this: the vertices, and each row that an edge passes."""

@@ -6,19 +6,17 @@ from itertools import islice
 from typing import Any, Literal
 from weakref import WeakKeyDictionary, WeakSet
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
-from ...ir.frozen import frozen
 from ...ir.program import ROOT, Program
 from ...ir.text import printable
 from ...runtime.errors import RunError
-from ...runtime.events import IsolationEvent
 from ...runtime.flow import Flow, Result
-from ...runtime.frames import Frame
-from ...runtime.groups import Group
-from ...runtime.suspension import Suspend
+from ...runtime.machine.forks import Group
+from ...runtime.machine.frames import Frame
+from ...runtime.machine.suspension import Suspend
+from ...runtime.machine.watcher import Isolation, Watcher
 from ...runtime.values import State
-from ...runtime.watch import Watcher
 from . import canvas_fields
 from .changes import Change, Texts, changes, shown
 
@@ -127,9 +125,9 @@ class _Recorder(Watcher):
         seen.failed = True
         self.told.add(origin)
 
-    def isolate(self, frame: Frame, event: IsolationEvent) -> None:
-        note = f"failure isolation `{event.event_name}` caught: {event.caught_exception.message}"
-        self.add("isolated", event.place, self.frames[frame], note=printable(note))
+    def isolate(self, frame: Frame, isolation: Isolation) -> None:
+        note = f"failure isolation `{isolation.name}` caught: {isolation.caught.message}"
+        self.add("isolated", isolation.place, self.frames[frame], note=printable(note))
 
     def suspend(self, frame: Frame, suspension: Suspend) -> None:
         if self.suspended is None or self.suspended[0] is not suspension:

@@ -11,8 +11,9 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
+from attrs import frozen
+
 from ....ir.errors import FixirError
-from ....ir.frozen import frozen
 from ....runtime.errors import RunError
 from ....runtime.flow import Flow, Result
 from ...values import shown

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Literal
 
+from attrs import frozen
+
 from ....ir.errors import FixirError
-from ....ir.frozen import frozen
 from ..breakpoints import Breakpoint, Failure, Trigger, change_of
 from ..core import Debugger, Stop
 from ..formulas import Formula

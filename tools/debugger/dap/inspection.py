@@ -4,8 +4,7 @@ from typing import Any
 
 from ....ir.errors import FixirError
 from ....runtime.values import settled
-from ...values import shown
-from ..changes import changed_keys
+from ...values import changed_keys, shown
 from ..core import Debugger, Stop
 from ..formulas import INDEX, Formula
 from ..moments import Moment

@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 from urllib.request import url2pathname
 
-from ....compiler.reading.decoding import decode
+from attrs import frozen
+
+from ....compiler.readers.text import decode
 from ....ir.errors import FixirError
 from ....ir.files import read_bytes
-from ....ir.frozen import frozen
 from ....ir.limits import Limits
 from ....ir.source import Location, Source
 from ..targets import base_name

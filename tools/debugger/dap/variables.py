@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+from attrs import frozen
+
 from ....ir.errors import FixirError
-from ....ir.frozen import frozen
 from ....ir.types import kind_of
 from ....runtime.values import settled
 from ...values import shown

@@ -5,8 +5,9 @@ import threading
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+from attrs import frozen
+
 from ....ir.errors import FixirError
-from ....ir.frozen import frozen
 from ....ir.text import brief
 from ..messages import in_a_line
 

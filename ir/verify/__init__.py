@@ -1,0 +1,1 @@
+"""What "well formed" means: `verifier` has the rules, and the others one pass each."""

@@ -1,0 +1,47 @@
+"""Finds in the program at hand what a saved run knows only by name."""
+
+from typing import TypeVar
+
+from ....ir.instructions import Wrap
+from ....ir.program import ROOT, Program
+from ...machine.code import Linked
+from .progress import Node, Path
+
+Op = TypeVar("Op")
+
+
+def node_at(linked: Linked, place: int) -> Node:
+    location = linked.selection.location(place)
+    return Node(linked.selection.program.path(place), str(location) if location else None)
+
+
+def place_of(program: Program, path: Path) -> int | None:
+    place = ROOT
+    for name in path:
+        if name not in program.children[place]:
+            return None
+        place = program.children[place][name]
+    return place
+
+
+def retry_around(program: Program, place: int) -> int | None:
+    """Return the address of the innermost retry that wraps a node, or a subgraph that holds it."""
+    end = program.commits[place]
+    for address in reversed(range(end)):
+        op = program.code[address]
+        if type(op) is Wrap and op.name == "fixir.retry" and address + op.end >= end:
+            return address
+    return None
+
+
+def operation(linked: Linked, place: int | None, kind: type[Op]) -> tuple[int, Op] | None:
+    """Return the instruction of this `kind` with which a node opens frames, and its address."""
+    program = linked.selection.program
+    if place is None or place not in program.starts:
+        return None
+    pc = program.starts[place]
+    while pc < len(linked.code) and program.place_at[pc] == place:
+        if isinstance(op := linked.code[pc], kind):
+            return pc, op
+        pc += 1
+    return None

@@ -1,0 +1,233 @@
+"""The watcher that saves a run as it goes, and that steers a resumed one back to where it was."""
+
+import os
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Any, TypeVar, cast
+
+from attrs import Factory, define
+
+from ....ir.program import ROOT
+from ...errors import Abort
+from ...machine.forks import Group, Instances
+from ...machine.frames import Frame
+from ...machine.locations import error_at
+from ...machine.run import Run
+from ...machine.watcher import Watcher
+from ...state.difference import difference, shared
+from ...values import State, detached
+from ..errors import RECORD_INVALID, SAVE_FAILED, help_of, reason_of
+from ..stores.encoding import packer
+from .entries import FORK, MOVE, OPEN, STEP, settling
+from .progress import Member, Progress, SavedFork, SavedFrame
+from .writer import Writer
+
+Moment = TypeVar("Moment", bound=Callable[..., None])
+
+
+@define(eq=False, repr=False)
+class Track:
+    """What the journal knows of a frame. `saved` is None in and below an instance.
+
+    `reached` is the state at the current node, until the journal has it. `plan` is what an earlier
+    invocation left here, and `returning` holds until the run is back there. `group` is
+    the latest fork, `fork` its number, and `under_way` has the plans of its members.
+    """
+
+    number: int
+    saved: State | None
+    instance: int | None = None
+    plan: SavedFrame | None = None
+    returning: bool = False
+    reached: State | None = None
+    group: Group | None = None
+    fork: int | None = None
+    under_way: dict[Member, SavedFrame] = Factory(dict)
+    visits: dict[int, int] = Factory(dict)
+
+
+def _whole_or_fatal(moment: Moment) -> Moment:
+    """Ctrl-C may leave a change half noted, and other strands go on for a while. None may save."""
+
+    def guarded(recorder: "Recorder", *arguments: Any) -> None:
+        try:
+            moment(recorder, *arguments)
+        except BaseException as failure:
+            recorder.writer.failure = recorder.writer.failure or failure
+            raise
+
+    return cast(Moment, guarded)
+
+
+class Recorder(Watcher):
+    """`latest` is the place last reached, and `buffered` counts the saves that are held back."""
+
+    def __init__(self, run: Run, writer: Writer, start: Progress, flush_every: int) -> None:
+        self.latest = ROOT
+        self.buffered = 0
+        self._run = run
+        self._flush_every = flush_every
+        self.writer = writer
+        self._pending = writer.pending
+        self._places = run.program.places
+        self._root = start.root
+        self._unused = start.unused
+
+    @_whole_or_fatal
+    def enter(self, frame: Frame, state: State) -> None:
+        if frame.parent is None:
+            frame.track = self._taken_up(frame, self._root, None)
+            return
+        outer, place = frame.parent.track, self._places[frame.place]
+        member: Member | None = frame.index
+        if place.kind in ("branch", "call"):
+            member = place.name
+        instance = outer.instance if frame.index is None else frame.index
+        if member is not None:
+            plan, fork = outer.under_way.pop(member, None), outer.fork
+        elif outer.saved is None:
+            frame.track = outer
+            return
+        else:
+            self._anchor(frame.parent, frame.place)
+            plan = fork = None
+            if outer.plan is not None:
+                plan, outer.plan.inner = outer.plan.inner, None
+        if plan is not None:
+            frame.track = self._taken_up(frame, plan, instance)
+            return
+        names = shared(outer.saved, state) if instance is None else None
+        saved = None if names is None else {name: state[name] for name in names}
+        frame.track = Track(self._number(), saved, instance)
+        self._pending.append([OPEN, frame.track.number, outer.number, fork, member, names])
+
+    def reach(self, frame: Frame, state: State) -> None:
+        track, self.latest = frame.track, frame.node
+        if track.returning:
+            track.returning = False
+        elif track.saved is not None:
+            track.reached, track.plan = state, None
+
+    @_whole_or_fatal
+    def commit(self, frame: Frame, state: State) -> None:
+        track, node = frame.track, frame.node
+        if track.returning:  # This node was saved before. Only its edge has been followed again.
+            track.returning, self.latest = False, node
+            return
+        if node not in self.writer.named:
+            self.writer.name(node)
+        if track.saved is not None:
+            self._pending.append([MOVE, track.number, node, True, *difference(track.saved, state)])
+            track.saved = state
+        if self._places[node].kind != "subgraph":
+            step = [STEP, track.number, node, frame.step, frame.attempt, track.instance]
+            self._pending.append(step)
+        elif track.saved is None:
+            return
+        self._save(frame, node, state, track.saved is None)
+
+    @_whole_or_fatal
+    def fork(self, group: Group) -> None:
+        track, visit = group.frame.track, 0
+        if track.saved is None:
+            visit = track.visits[group.place] = track.visits.get(group.place, -1) + 1
+        self._anchor(group.frame, group.place)
+        count = len(group.outcomes) if isinstance(group, Instances) else None
+        digest = _digest(group, exact_position=track.saved is not None)
+        track.group = group
+        if track.plan is not None:
+            earlier = track.plan.forks.pop((self._run.program.path(group.place), visit), None)
+            if earlier is not None and self._still_holds(earlier, group, count, digest):
+                track.fork, track.under_way = earlier.number, earlier.under_way
+                for index in range(len(group.outcomes)):
+                    member = group.identity(index)[1]
+                    group.outcomes[index] = earlier.outcomes.get(member)
+                    if (plan := earlier.under_way.get(member)) and (plan.node or plan.forks):
+                        group.begun.add(index)
+                return
+        track.fork, track.under_way, node = self._number(), {}, self.writer.name(group.place)
+        self._pending.append([FORK, track.fork, track.number, node, visit, count, digest])
+
+    @_whole_or_fatal
+    def settle(self, group: Group, index: int, frame: Frame) -> None:
+        track, outcome = group.frame.track, group.outcomes[index]
+        if track.group is group and outcome is not None:
+            member = group.identity(index)[1]
+            self._pending.append(settling(track.fork, member, detached(outcome)))
+            internal = track.saved is None or isinstance(group, Instances)
+            self._save(frame, frame.place, group.state, internal)
+
+    def move(self, frame: Frame, place: int, done: bool, state: State) -> None:
+        """Note that a frame is at a node or after it, which drops whatever it had opened."""
+        track, node = frame.track, self.writer.name(place)
+        self._pending.append([MOVE, track.number, node, done, *difference(track.saved, state)])
+        track.saved, track.reached = state, None
+
+    def catch_up(self, innermost: Frame, states: list[State]) -> None:
+        """Learn of the subgraphs that a run has opened unwatched, from their current states."""
+        frames = innermost.lineage()
+        root = frames[0].parent if frames else innermost
+        for frame, state in zip(filter(None, [root, *frames]), states, strict=True):
+            self.enter(frame, state)
+            self.reach(frame, state)
+
+    def _anchor(self, frame: Frame, place: int) -> None:
+        """A node that opens frames is saved with the state that its middleware was given."""
+        if frame.track.reached is not None:
+            self.move(frame, place, False, frame.track.reached)
+
+    def _taken_up(self, frame: Frame, plan: SavedFrame, instance: int | None) -> Track:
+        program = self._run.program
+        if plan.node is not None and plan.state is not None:
+            place = program.children[frame.place][plan.node.path[-1]]
+            frame.resume_at = (program.commits if plan.done else program.starts)[place], plan.state
+        return Track(plan.number, plan.state, instance, plan, returning=plan.node is not None)
+
+    def _still_holds(
+        self, earlier: SavedFork, group: Group, count: int | None, digest: bytes | None
+    ) -> bool:
+        """An instance that starts afresh may well come to a fork with other inputs than before."""
+        same_inputs = earlier.digest in (None, digest)
+        if earlier.count != count and (same_inputs or group.frame.track.saved is not None):
+            message = f"the fan-out was saved with {earlier.count} instances, and now has {count}"
+            help = "its saved results would not line up; start a new run"
+            raise Abort(
+                error_at(
+                    self._run, group.frame, group.pc, group.state, RECORD_INVALID, message, help
+                )
+            )
+        return same_inputs
+
+    def _number(self) -> int:
+        self._unused += 1
+        return self._unused - 1
+
+    def _save(self, frame: Frame, place: int, state: State, within_fan_out: bool) -> None:
+        if within_fan_out and self.buffered + 1 < self._flush_every:
+            self.buffered += 1
+            return
+        self.buffered = 0
+        try:
+            self.writer.save()
+        except Exception as cause:
+            program, message = self._run.program, f"the run cannot be saved: {reason_of(cause)}"
+            pc = program.commits.get(place) or program.starts[place]
+            error = error_at(self._run, frame, pc, state, SAVE_FAILED, message, help_of(cause))
+            error.__cause__ = cause
+            raise Abort(error) from cause
+
+
+def _digest(group: Group, exact_position: bool) -> bytes | None:
+    """Sum up what decides the members' outcomes. Branches that resume in place need no guard."""
+    if isinstance(group, Instances):
+        given = [group.shared.get(name) for name, _ in group.op.inputs]
+        taken = sorted({field for _, field in (*group.op.collect, *group.op.fold)})
+        inputs: object = [group.items, given, taken]
+    elif exact_position:
+        return None
+    else:
+        inputs = group.state
+    try:
+        return blake2b(packer()(inputs), digest_size=16).digest()
+    except (TypeError, ValueError):  # Nothing can show that such inputs are the same again.
+        return os.urandom(16)

@@ -1,0 +1,1 @@
+"""Stores keep bytes and summaries, and know nothing of programs."""

@@ -1,0 +1,106 @@
+"""What a store must do. It keeps bytes and summaries, and knows nothing of programs."""
+
+import os
+from typing import Any, Literal, Protocol
+
+from attrs import Factory, frozen
+
+from ....ir.errors import FixirError
+from ...values import State
+
+Status = Literal["running", "completed", "failed", "suspended", "interrupted", "crashed"]
+"""`crashed` is never stored: it is `running`, with no process that holds the claim."""
+
+
+class StoreError(FixirError):
+    """A store cannot be read or written. What it held before is as it was."""
+
+
+@frozen
+class RunSummary:
+    """A run, through all its resumes. Times are in seconds since the epoch.
+
+    `id` is that of its first invocation, and `invocation_id` that of its latest. `trace` and
+    `location` name the node that it got to. `signal_id` and `metadata` say what a suspended run
+    waits for, `attempt_index` is that of the node which will run again, and `signal` is the
+    payload that last woke it.
+    """
+
+    id: str
+    invocation_id: str
+    correlation_id: str
+    status: Status
+    started_at: float
+    saved_at: float
+    case: str = ""
+    schema_version: str = ""
+    session_id: str | None = None
+    trace: str | None = None
+    location: str | None = None
+    error: str | None = None
+    signal_id: str | None = None
+    metadata: Any = None
+    signal: dict[str, Any] | None = None
+    attempt_index: int = 0
+
+
+@frozen
+class SessionRecord:
+    session_id: str
+    state: State = Factory(dict)
+    schema_version: str = ""
+    updated_at: float = 0.0
+
+
+@frozen
+class SessionSummary:
+    session_id: str
+    schema_version: str
+    updated_at: float
+
+
+class SessionStore(Protocol):
+    def load_session(self, session_id: str) -> SessionRecord | None: ...
+
+    def save_session(self, record: SessionRecord) -> None:
+        """Put `record` in the place of any other of its session."""
+
+    def delete_session(self, session_id: str) -> None:
+        """Do nothing if there is no such session."""
+
+    def sessions(self) -> list[SessionSummary]:
+        """Return every session, the last updated first."""
+
+
+class Store(SessionStore, Protocol):
+    """For each run, a summary and a journal. Each call is atomic, and may come from any thread.
+
+    Only whoever holds the claim on a run writes to it.
+    """
+
+    def claim(self, run_id: str) -> bool:
+        """Take the claim on a run, unless it is held. It must lapse when its process dies."""
+
+    def release(self, run_id: str) -> None: ...
+
+    def is_claimed(self, run_id: str) -> bool: ...
+
+    def write(self, summary: RunSummary, snapshot: bytes | None = None) -> None:
+        """Set a run's summary. A `snapshot` becomes the only entry of its journal."""
+
+    def append(self, run_id: str, entry: bytes) -> None:
+        """Add to a run's journal. This is one save."""
+
+    def summary(self, invocation_id: str) -> RunSummary | None:
+        """Find the run whose summary has, or once had, this `invocation_id`."""
+
+    def journal(self, run_id: str) -> list[bytes]: ...
+
+    def runs(self) -> list[RunSummary]:
+        """Return every run, the last started first."""
+
+    def delete(self, run_id: str) -> None:
+        """Do nothing if there is no such run."""
+
+
+StorePath = str | os.PathLike[str]

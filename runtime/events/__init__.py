@@ -1,0 +1,1 @@
+"""Events: what they say, how moments become them, and how they reach observers."""

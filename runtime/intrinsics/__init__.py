@@ -1,0 +1,1 @@
+"""The imports that fixir itself provides. `mocks` serves only the OpenArmature suite."""

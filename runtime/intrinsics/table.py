@@ -1,0 +1,67 @@
+"""The intrinsics by name. A host's handler of the same name takes their place."""
+
+from ...ir.text import printable_lines
+from ..machine.calls import Next
+from ..machine.code import Handler
+from ..machine.context import Context
+from ..values import StateMap, Update, view_of, viewed
+from . import mocks
+from .isolation import failure_isolation
+from .retry import retry
+from .timing import timing
+
+
+def suspend(_: StateMap, ctx: Context) -> None:
+    config = ctx.config
+    if config.get("fan_out_index", ctx.fan_out_index) == ctx.fan_out_index:
+        completed = config.get("mark_node_completed", True)
+        ctx.suspend(config["signal_id"], config.get("metadata"), mark_node_completed=completed)
+
+
+def save_session(_: StateMap, ctx: Context) -> None:
+    ctx.save_session()
+
+
+def log(_: StateMap, ctx: Context) -> None:
+    import logging
+
+    level = logging.getLevelNamesMapping()[ctx.config.get("level", "INFO")]
+    # With no handler set up, logging writes straight to the terminal.
+    logging.getLogger("fixir.node").log(level, "%s", printable_lines(str(ctx.config["message"])))
+
+
+async def drain_events(_: StateMap, ctx: Context) -> None:
+    await ctx.drain_events(ctx.config.get("timeout_seconds"))
+
+
+async def beside(state: StateMap, call_next: Next, ctx: Context) -> Update:
+    """Call an import before or after what is wrapped, for its effect alone."""
+    name = ctx.config["handler"]
+    wants_context = ctx.run.linked.callees[name].wants_context
+    arguments = (state, ctx.with_config(ctx.config["with"]))[: 2 if wants_context else 1]
+    if ctx.config["after"]:
+        update = await call_next(state)
+        await ctx.call_back(name, *arguments)
+        return update
+    inner = viewed(state)
+    await ctx.call_back(name, *arguments)
+    return await call_next(state if inner is None else view_of(inner))
+
+
+def _named(prefix: str, *functions: Handler) -> dict[str, Handler]:
+    return {f"{prefix}.{function.__name__}": function for function in functions}
+
+
+HANDLERS = _named("fixir", suspend, save_session, log, drain_events) | _named(
+    "mock",
+    mocks.raises,
+    mocks.sleep,
+    mocks.flaky,
+    mocks.flaky_by_index,
+    mocks.flaky_per_index,
+    mocks.flaky_instance_only,
+    mocks.flaky_resume_aware,
+)
+MIDDLEWARE = _named("fixir", retry, timing, failure_isolation, beside) | _named(
+    "mock", mocks.trace_recorder, mocks.short_circuit, mocks.error_recovery, mocks.wrap
+)

@@ -1,0 +1,164 @@
+"""Linked code: a program's instructions, with every name and expression resolved.
+
+Targets and ends are relative, as in the IR, so inlined copies share their operations.
+"""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from attrs import frozen
+
+from ...ir import instructions
+from ...ir.bundle import Bundle, Selection
+from ...ir.instructions import Copies, Halt, Leave, Return
+from ...ir.limits import Limits
+from ..state.expressions import Evaluate
+from ..state.schema import LinkedSchema
+from ..values import State, Update
+from .hooks import mark
+
+Handler = Callable[..., Any]
+
+FALLBACK = "*"
+"""The name of the handler that stands for all that are missing."""
+
+_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+
+@frozen
+class Callee:
+    """A handler. One that is `blocking` gets a thread when other strands may run beside it."""
+
+    function: Handler
+    wants_context: bool
+    waits: bool
+    blocking: bool
+
+
+def callee(function: Handler, arguments: int, intrinsic: bool) -> Callee:
+    """Describe a function that takes that many `arguments`, and perhaps a context after them."""
+    candidates = (function, inspect.unwrap(function), type(function).__call__)
+    waits = any(map(inspect.iscoroutinefunction, candidates))
+    return Callee(function, _wants_context(function, arguments), waits, not waits and not intrinsic)
+
+
+def _wants_context(function: Handler, arguments: int) -> bool:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return False
+    extra = [parameter for parameter in parameters if parameter.kind in _POSITIONAL][arguments:]
+    # In `lambda state, n=n: ...` the second parameter is not for a context.
+    return bool(extra) and (
+        extra[0].default is extra[0].empty or extra[0].name in ("ctx", "context")
+    )
+
+
+@frozen(eq=False, repr=False)
+class Call:
+    """`function` is the callee's, if that takes the state alone."""
+
+    callee: Callee
+    function: Handler | None
+
+
+@frozen(eq=False, repr=False)
+class Commit:
+    """Merge the update, and go to the first arm whose test holds."""
+
+    arms: tuple[tuple[Evaluate, int], ...]
+    otherwise: int
+
+
+@frozen(eq=False, repr=False)
+class Compute:
+    update: Evaluate
+
+
+@frozen(eq=False, repr=False)
+class Enter:
+    schema: LinkedSchema
+    inputs: Copies
+
+
+@frozen(eq=False, repr=False)
+class Wrap:
+    middleware: Callee
+    end: int
+
+
+@frozen(eq=False, repr=False)
+class FanOut:
+    """`size` gives the items, or the count."""
+
+    op: instructions.FanOut
+    schema: LinkedSchema
+    size: Evaluate
+    concurrency: Evaluate | None
+
+
+@frozen(eq=False, repr=False)
+class Fork:
+    op: instructions.Fork
+    schemas: tuple[LinkedSchema | None, ...]
+    guards: tuple[Evaluate | None, ...]
+
+
+@frozen(eq=False, repr=False)
+class Trap:
+    op: instructions.Trap
+    value: Evaluate | None
+
+
+@frozen(eq=False, repr=False)
+class Guard:
+    """Given the run and the state, `decide` gives an offset, a state and perhaps the outputs."""
+
+    decide: Callable[..., tuple[int, State, Update | None]]
+
+
+@frozen(eq=False, repr=False)
+class Fire:
+    """`call` runs a canvas node's handler, and gives the state and the outputs."""
+
+    call: Callable[..., Awaitable[tuple[State, Update]]]
+
+
+@frozen(eq=False, repr=False)
+class Send:
+    """`deliver` puts a canvas node's outputs on its wires."""
+
+    deliver: Callable[..., State]
+    then: int
+
+
+Operation = (
+    Call | Commit | Compute | Enter | Leave | Return | Wrap | FanOut | Fork | Trap | Halt
+) | (Guard | Fire | Send)
+"""`Leave`, `Return` and `Halt` have nothing to link, and stay the IR's own."""
+
+
+@frozen(eq=False, repr=False, slots=False)
+class Linked:
+    """A program that is ready to run. Nothing in it changes, so any number of runs can share it.
+
+    `outputs` gives a result's `state` and `containers`.
+    """
+
+    bundle: Bundle
+    selection: Selection
+    limits: Limits
+    handlers: Mapping[str, Handler]
+    code: Sequence[Operation]
+    schemas: Sequence[LinkedSchema]
+    callees: Mapping[str, Callee]
+    middleware: Mapping[str, Callee]
+    needs_loop: bool
+    initial_state: Callable[[Mapping[str, Any] | None], State]
+    outputs: Callable[[State], tuple[State, dict[str, Any]]]
+
+    @cached_property
+    def marks(self) -> bytearray:
+        return mark(self.selection.program)

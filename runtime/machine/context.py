@@ -1,0 +1,123 @@
+"""What a handler or a middleware can ask about its call."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from ...ir.instructions import Wrap
+from ..errors import Abort, RunError
+from ..values import State, Update, detached
+from .clock import Clock
+from .coroutines import awaited
+from .frames import Frame, Scope
+from .locations import Position, error_at
+from .run import DrainSummary, Run
+from .suspension import Descriptor, Suspend
+
+_UNREAD: Any = object()
+
+
+class Context(Position):
+    """The `ctx` argument."""
+
+    __slots__ = ("_config", "_pending", "_scope", "_state", "frame", "pc", "place", "run")
+
+    def __init__(
+        self,
+        run: Run,
+        frame: Frame,
+        pc: int,
+        state: State,
+        scope: Scope,
+        pending: Update | None,
+        config: Any = _UNREAD,
+    ) -> None:
+        self.run = run
+        self.frame = frame
+        self.pc = pc
+        self.place = run.program.place_at[pc]
+        self._state = state
+        self._scope = scope
+        self._pending = pending
+        self._config = config
+
+    @property
+    def config(self) -> Any:
+        """This call's own copy of the node's `with`, or of the directive's value."""
+        if self._config is _UNREAD:
+            self._config = detached(getattr(self.run.program.code[self.pc], "config", None))
+        return self._config
+
+    @property
+    def containers(self) -> Mapping[str, Any]:
+        """The containers that this node has a grant for, by id. Only a canvas node has any."""
+        return {}
+
+    @property
+    def correlation_id(self) -> str:
+        return self.run.correlation_id
+
+    @property
+    def session_id(self) -> str | None:
+        return self.run.session_id
+
+    @property
+    def attempt_index(self) -> int:
+        """The attempt of the innermost retry around this node, from 0."""
+        return self._scope.attempt
+
+    @property
+    def clock(self) -> Clock:
+        return self.run.clock
+
+    def record(self, channel: str, value: Any) -> None:
+        """Add `value` to `result.records[channel]`, outside the state."""
+        self.run.records.setdefault(channel, []).append(value)
+
+    def suspend(
+        self, signal_id: str, metadata: Any = None, *, mark_node_completed: bool = True
+    ) -> NoReturn:
+        """Pause the run until it is resumed with a signal. This raises, and so never returns.
+
+        The run goes on after this node, or with this node again if not `mark_node_completed`.
+        """
+        if self.run.has_ended:
+            raise RunError(
+                "suspension_in_unsupported_context", "cannot suspend a run that has ended"
+            )
+        in_middleware = type(self.run.program.code[self.pc]) is Wrap
+        if in_middleware or self.frame.strand.collecting:
+            where = "from middleware" if in_middleware else "under `error_policy: collect`"
+            category, message = "suspension_in_unsupported_context", f"cannot suspend {where}"
+            raise Abort(error_at(self.run, self.frame, self.pc, self._state, category, message))
+        descriptor, update = Descriptor(signal_id, detached(metadata)), self._pending or {}
+        where_from = self.frame, self.place, self._state
+        raise Suspend(descriptor, mark_node_completed, *where_from, update, self.attempt_index)
+
+    def save_session(self, update: Mapping[str, Any] | None = None) -> None:
+        """Save the session now, if there is one, as it will be once `update` is merged.
+
+        A session is the outermost graph's state, so within a subgraph `update` has no part in it.
+        """
+        if (save := self.run.host.save_session) is None:
+            return
+        frames = self.frame.lineage()
+        if frames:
+            save(frames[0].outer)
+        else:
+            schema = self.frame.schema
+            pending = schema.combine(self._pending or {}, dict(update or {}))
+            save(schema.merge(self._state, pending))
+
+    async def drain_events(self, timeout: float | None = None) -> DrainSummary:
+        """Wait until observers have had the events that this run has emitted so far."""
+        return await self.run.host.drain_events(timeout)
+
+    async def call_back(self, handler: str, *arguments: Any) -> Any:
+        """Call one of the imports that this middleware `uses`."""
+        return await awaited(self.run.linked.callees[handler].function(*arguments))
+
+    def with_config(self, config: Any) -> "Context":
+        return Context(self.run, self.frame, self.pc, self._state, self._scope, None, config)
+
+    def __repr__(self) -> str:
+        return f"<Context at {self.trace}>"

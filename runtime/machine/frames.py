@@ -1,0 +1,83 @@
+"""The interpreter's stack: a chain of frames, of which concurrent strands share the outer part."""
+
+from typing import Any
+
+from attrs import define, frozen
+
+from ...ir.program import ROOT
+from ..state.schema import LinkedSchema
+from ..values import State, Update
+
+STEPS_BETWEEN_PAUSES = 200  # Few enough that queued events die before the collector sees them.
+
+
+@define(eq=False, repr=False)
+class Strand:
+    """One sequential line of execution: the run's own, a fan-out instance's or a branch's.
+
+    `concurrent` says that others may run beside it, and `collecting` that it is within a fork that
+    collects errors. When `steps` reaches `next_check`, the step limit is checked and the loop
+    gets a turn.
+    """
+
+    next_check: int
+    concurrent: bool = False
+    collecting: bool = False
+    copies: int = 1
+    """The sizes of the fan-outs around it, multiplied."""
+    steps: int = 0
+
+
+@define(eq=False, repr=False)
+class Frame:
+    """One activation of a graph, opened by the node or branch at `place`.
+
+    `outer` is the parent's state at that moment. A fan-out instance has an `index` and an `item`.
+    The frame's own state is not here: it changes at every step, so the interpreter holds it.
+    """
+
+    parent: "Frame | None"
+    place: int
+    schema: LinkedSchema
+    outer: State
+    strand: Strand
+    index: int | None = None
+    item: Any = None
+    pending: Update | None = None
+    """What the parent's node had added to its update before it opened this frame."""
+
+    # Kept only while something watches the run: the place, step and attempt of the current node.
+    node: int = ROOT
+    step: int = 0
+    attempt: int = 0
+    resume_at: tuple[int, State] | None = None
+    """An address and a state to go on from instead of the frame's first node, as in a resume."""
+    track: Any = None
+    """What the run's checkpoints know of this frame."""
+
+    def lineage(self) -> list["Frame"]:
+        """Return the frames from the outermost down to this one, leaving out the root."""
+        frames, frame = [], self
+        while frame.parent is not None:
+            frames.append(frame)
+            frame = frame.parent
+        return frames[::-1]
+
+    def instance(self) -> "Frame | None":
+        """Return the frame of the innermost fan-out instance that holds this one."""
+        frame: Frame | None = self
+        while frame is not None and frame.index is None:
+            frame = frame.parent
+        return frame
+
+
+@frozen
+class Scope:
+    """What the middleware around a range has settled for it.
+
+    `owner` is the place of the innermost one, and `depth` counts those on Python's stack.
+    """
+
+    attempt: int = 0
+    owner: int = -1
+    depth: int = 0

@@ -1,0 +1,51 @@
+"""How a node pauses its run."""
+
+from typing import Any
+
+from attrs import frozen
+
+from ..values import State, Update
+from .frames import Frame
+
+
+@frozen
+class Descriptor:
+    """What a suspended run waits for."""
+
+    signal_id: str
+    metadata: Any = None
+
+
+class Suspend(BaseException):
+    """Unwinds a run from `ctx.suspend`. No `except Exception` can stop it.
+
+    `frame`, `place`, `state` and `update` are those of the node that the run will go on from:
+    the caller at `origin`, or else the outermost fan-out or parallel node around it. If it
+    `completes`, `update` is merged and the run goes on after it; if not, it runs again,
+    as the same `attempt`.
+    """
+
+    def __init__(
+        self,
+        descriptor: Descriptor,
+        completes: bool,
+        frame: Frame,
+        place: int,
+        state: State,
+        update: Update,
+        attempt: int,
+    ) -> None:
+        super().__init__(descriptor.signal_id)
+        self.descriptor = descriptor
+        self.completes = completes
+        self.frame = frame
+        self.origin = self.place = place
+        self.state = state
+        self.update = update
+        self.attempt = attempt
+        self.states: dict[Frame, State] = {}
+        """The states that frames had before their middleware, as noted on the way out."""
+
+    def state_around(self, inner: Frame) -> State:
+        """Return the state with which the node that opened `inner` was reached."""
+        return self.states.get(inner.parent, inner.outer) if inner.parent else inner.outer

@@ -1,0 +1,121 @@
+"""A worker writes down the moments of its instances, and the run replays them to its watchers.
+
+Frames cannot travel, so entries refer to them by number: an instance's frame by its index, and
+those within instances by negative numbers.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import RunError
+from ..machine.forks import Group, Instances, group_of
+from ..machine.frames import Frame, Scope
+from ..machine.hooks import tell
+from ..machine.suspension import Suspend
+from ..machine.watcher import Isolation, Watcher
+from ..values import State
+
+Entry = tuple[Any, ...]
+"""A moment, a frame's number, that frame's node, step and attempt, and what the moment adds."""
+
+
+class MomentLog(Watcher):
+    """`outer` is the frame in which the fan-out stands."""
+
+    def __init__(self, outer: Frame, schemas: Sequence[Any]) -> None:
+        self.entries: list[Entry] = []
+        self._outer = outer
+        self._schemas = {schema: index for index, schema in enumerate(schemas)}
+        self._numbers: dict[Frame, int] = {}
+
+    def enter(self, frame: Frame, state: State) -> None:
+        self._write("enter", frame, state)
+
+    def reach(self, frame: Frame, state: State) -> None:
+        self._write("reach", frame, state)
+
+    def attempt(self, frame: Frame, state: State) -> None:
+        self._write("attempt", frame, state)
+
+    def commit(self, frame: Frame, state: State) -> None:
+        self._write("commit", frame, state)
+
+    def fail(self, frame: Frame, error: RunError, final: bool) -> None:
+        self._write("fail", frame, error, final)
+
+    def suspend(self, frame: Frame, suspension: Suspend) -> None:
+        self._write("suspend", frame, frameless(suspension))
+
+    def isolate(self, frame: Frame, isolation: Isolation) -> None:
+        self._write("isolate", frame, isolation)
+
+    def fork(self, group: Group) -> None:
+        self._write("fork", group.frame, group.pc, group.state, group.scope.attempt)
+
+    def settle(self, group: Group, index: int, frame: Frame) -> None:
+        self._write("settle", frame, index, group.outcomes[index])
+
+    def _write(self, moment: str, frame: Frame, *details: Any) -> None:
+        number = self._numbers[frame] if frame in self._numbers else self._introduce(frame)
+        self.entries.append((moment, number, frame.node, frame.step, frame.attempt, details))
+
+    def _introduce(self, frame: Frame) -> int:
+        parent, strand = frame.parent, frame.strand
+        assert parent is not None
+        if parent is self._outer and frame.index is not None:
+            self._numbers[frame] = frame.index
+            return frame.index
+        number = self._numbers[frame] = -len(self._numbers)
+        flags = None if strand is parent.strand else (strand.concurrent, strand.collecting)
+        rest = frame.index, frame.item, frame.pending
+        schema = self._schemas[frame.schema]
+        self._write("open", parent, number, frame.place, schema, frame.outer, flags, rest)
+        return number
+
+
+def frameless(suspension: Suspend) -> dict[str, Any]:
+    """The run goes on from the fan-out, so it needs nothing of the frames within."""
+    return vars(suspension) | {"frame": None, "states": {}}
+
+
+def framed(fields: dict[str, Any], frame: Frame) -> Suspend:
+    suspension = Suspend.__new__(Suspend, fields["descriptor"].signal_id)
+    vars(suspension).update(fields, frame=frame)
+    return suspension
+
+
+def replay(group: Instances, entries: list[Entry], steps: int) -> None:
+    """Tell the run's watchers what a batch of `group` went through, in so many `steps`."""
+    run, hooks = group.run, group.run.hooks
+    assert hooks is not None
+    first_step, hooks.next_step = hooks.next_step, hooks.next_step + steps
+    frames: dict[int, Frame] = {}
+    forks: dict[Frame | None, Group] = {group.frame: group}
+    for moment, number, node, step, attempt, details in entries:
+        if number not in frames:
+            frames[number] = group.launch(number)[0]
+        frame = frames[number]
+        frame.node, frame.step, frame.attempt = node, first_step + step, attempt
+        match moment:
+            case "open":
+                inner, place, schema, outer, flags, rest = details
+                strand = frame.strand
+                if flags is not None:
+                    strand = run.strand(strand.concurrent or flags[0], flags[1])
+                frames[inner] = Frame(
+                    frame, place, run.linked.schemas[schema], outer, strand, *rest
+                )
+            case "fork":
+                pc, state, attempt = details
+                fork: Any = run.linked.code[pc]
+                forks[frame] = group_of(run, frame, pc, state, Scope(attempt), fork)
+                tell(hooks.fork, forks[frame])
+            case "settle":
+                position, outcome = details
+                fork, index = forks[frame.parent], position if number < 0 else number
+                fork.outcomes[index] = outcome
+                tell(hooks.settle, fork, index, frame)
+            case "suspend":
+                tell(hooks.suspend, frame, framed(details[0], frame))
+            case _:
+                tell(getattr(hooks, moment), frame, *details)

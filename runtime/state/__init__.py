@@ -1,0 +1,1 @@
+"""States: their schemas, reducers and expressions, and the difference between two."""

@@ -1,0 +1,164 @@
+"""A schema, linked: it makes states, and merges updates into them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from attrs import frozen
+
+from ...ir.instructions import Copies
+from ...ir.limits import Limits
+from ...ir.text import brief, did_you_mean, listed
+from ...ir.types import ANY, SCALARS, Field, Schema, Type, kind_of, mismatch
+from ..errors import Fault
+from ..values import Prefix, State, Update, detached, settled
+from .reducers import Reduce, combine, last_write_wins, link_reducer
+
+_INVALID = "state_validation_error"
+
+
+@frozen
+class _Slot:
+    field: Field
+    reduce: Reduce
+    surely_fits: Callable[[Any], bool]
+
+    def check(self, value: Any) -> None:
+        if not self.surely_fits(value) and (fault := mismatch(value, self.field.type)):
+            name = self.field.name
+            raise Fault(_INVALID, f"`{name}` has the wrong type: {fault}", fields=[name])
+
+
+class LinkedSchema:
+    def __init__(self, schema: Schema, limits: Limits) -> None:
+        self.declared = schema
+        self._longest = limits.list_length
+        self._slots = {field.name: _slot(field) for field in schema.fields}
+        self._defaults = {f.name: f.default for f in schema.fields if f.presence == "default"}
+        self._required = [field.name for field in schema.fields if field.presence == "required"]
+        # A value of exactly this class needs no copy, no reducer and no further check.
+        self._direct = {
+            field.name: SCALARS[field.type.name][0]
+            for field in schema.fields
+            if field.type.name in SCALARS and field.reducer.name == "last_write_wins"
+        }
+
+    def merge(self, state: State, update: Update) -> State:
+        merged = state.copy()
+        direct = self._direct
+        for name in update:
+            merged[name] = value = update[name]
+            if type(value) is not direct.get(name):
+                merged[name] = self._reduced(name, state.get(name), value)
+        return merged
+
+    def combine(self, first: Update, second: Update) -> Update:
+        """Return one update that has the effect of `first` and then `second`."""
+        combined = first | second
+        for name in first.keys() & second.keys() & self._slots.keys():
+            combined[name] = combine(self._slots[name].field.reducer, first[name], second[name])
+        return combined
+
+    def create(self, given: Mapping[str, Any]) -> State:
+        """Return the defaults overlaid with the host's values, which must include the required."""
+        state = self.overlay(self._defaults, given)
+        self.require(state)
+        return state
+
+    def overlay(self, state: State, given: Mapping[str, Any]) -> State:
+        """Return `state` with the host's values in place of its own. No reducer has a say."""
+        if not isinstance(given, Mapping):
+            raise Fault(_INVALID, f"a state must be a mapping, not {kind_of(given)} {brief(given)}")
+        state = state.copy()
+        for name, value in given.items():
+            direct = type(value) is self._direct.get(name)
+            state[name] = value if direct else self.admit(name, _copy(name, value))
+        return state
+
+    def project(self, inputs: Copies, outer: State, source: "LinkedSchema") -> State:
+        """Return the defaults overlaid with `inputs` from `outer`, a state of `source`."""
+        state = self._defaults.copy()
+        for name, outer_name in inputs:
+            if outer_name in outer:
+                value = outer[outer_name]
+                fits = type(value) is self._direct.get(name) or (
+                    self._slot(name).field.type == source._slot(outer_name).field.type
+                )
+                state[name] = value if fits else self.admit(name, settled(value))
+        return state
+
+    def admit(self, name: str, value: Any) -> Any:
+        """Return `value` if the field may hold it."""
+        if type(value) is not self._direct.get(name):
+            self._slot(name).check(value)
+        return value
+
+    def require(self, state: State) -> None:
+        if missing := [name for name in self._required if name not in state]:
+            message = f"there is no value and no default for {listed(missing)}"
+            raise Fault(_INVALID, message, fields=missing)
+
+    def _reduced(self, name: str, prior: Any, value: Any) -> Any:
+        slot = self._slot(name)
+        value = _copy(name, value)
+        try:
+            result = slot.reduce(prior, value)
+        except (TypeError, LookupError) as error:
+            raise _refusal(slot, str(error)) from error
+        if slot.reduce is not last_write_wins and len(result) > self._longest:
+            raise _refusal(slot, f"it would hold more than the limit of {self._longest:,} items")
+        # Of a prefix, the items that were there have been checked.
+        slot.check(result.items[len(prior) :] if type(result) is Prefix else result)
+        return result
+
+    def _slot(self, name: str) -> _Slot:
+        if name in self._slots:
+            return self._slots[name]
+        if self.declared.open and isinstance(name, str):
+            return _UNDECLARED
+        guess = did_you_mean(str(name), self._slots)
+        raise Fault(_INVALID, f"the state has no field `{name}`", help=guess, fields=[name])
+
+
+def _slot(field: Field) -> _Slot:
+    return _Slot(field, link_reducer(field.reducer), _quick_check(field.type))
+
+
+def _quick_check(expected: Type) -> Callable[[Any], bool]:
+    """Return a fast test that passes only values of the type, though not every one of them."""
+    if expected.opaque:
+        return lambda _: True
+    if expected.name in SCALARS:
+        classes = SCALARS[expected.name]
+        return lambda value: type(value) in classes
+    if expected.name == "list":
+        items_fit = _all_fit(expected.argument(0))
+        return lambda value: type(value) is list and items_fit(value)
+    keys_fit, values_fit = _all_fit(expected.argument(0)), _all_fit(expected.argument(1))
+    return lambda value: type(value) is dict and keys_fit(value) and values_fit(value.values())
+
+
+def _all_fit(expected: Type) -> Callable[[Iterable[Any]], bool]:
+    if expected.opaque:
+        return lambda _: True
+    if expected.name in SCALARS:
+        classes = frozenset(SCALARS[expected.name])
+        return lambda values: classes.issuperset(map(type, values))
+    fits = _quick_check(expected)
+    return lambda values: all(map(fits, values))
+
+
+def _copy(name: str, value: Any) -> Any:
+    try:
+        return detached(value)
+    except RecursionError:
+        message = f"the value for `{name}` contains itself, or is nested too deeply"
+        raise Fault(_INVALID, message, fields=[name]) from None
+
+
+def _refusal(slot: _Slot, reason: str) -> Fault:
+    name, reducer = slot.field.name, slot.field.reducer.name
+    message = f"`{reducer}` cannot update `{name}`: {reason}"
+    return Fault("reducer_error", message, field=name, reducer=reducer)
+
+
+_UNDECLARED = _slot(Field("", ANY))

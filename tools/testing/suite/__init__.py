@@ -1,0 +1,1 @@
+"""What only the OpenArmature suite needs: its stores, observers, crashes and invariants."""

@@ -1,0 +1,94 @@
+"""The watcher that notes what a run does, whichever observers the fixture declares."""
+
+from ....ir.program import ROOT
+from ....runtime.errors import RunError
+from ....runtime.events.emitter import Emitter
+from ....runtime.machine.forks import Branches, Group
+from ....runtime.machine.frames import Frame
+from ....runtime.machine.run import Run
+from ....runtime.machine.suspension import Suspend
+from ....runtime.values import State, detached
+from ..evidence import FanOutVisit, Invocation
+
+
+class Witness(Emitter):
+    """With `interleave`, each fan-out instance lets the others in once, as if its work waited."""
+
+    def __init__(self, invocation: Invocation, interleave: bool) -> None:
+        self._seen = invocation
+        self._interleave = interleave
+        self._reached: int | None = None
+        self._visits: dict[Frame | None, FanOutVisit] = {}
+        self._branches: list[Branches] = []
+
+    def start(self, run: Run) -> None:
+        super().__init__(run, self._seen.emitted.append)
+        self._places = run.program.places
+        self._seen.run_id, self._seen.correlation_id = run.run_id, run.correlation_id
+        self._seen.session_id = run.session_id
+
+    def enter(self, frame: Frame, state: State) -> None:
+        if frame.parent is None:
+            self._seen.first_state = detached(state)
+        else:
+            self._note_order(frame.parent)
+        if frame.index is not None:
+            visit = self._visits[frame.parent]
+            visit.started[frame.index] = detached(state)
+            visit.in_flight += 1
+            visit.peak = max(visit.peak, visit.in_flight)
+            if self._interleave:
+                frame.strand.next_check = 1
+
+    def reach(self, frame: Frame, state: State) -> None:
+        if frame.place == ROOT:
+            self._reached = frame.node
+
+    def attempt(self, frame: Frame, state: State) -> None:
+        self._note_order(frame)
+        super().attempt(frame, state)
+
+    def commit(self, frame: Frame, state: State) -> None:
+        self._note_session_saves()
+        super().commit(frame, state)
+
+    def fail(self, frame: Frame, error: RunError, final: bool) -> None:
+        self._note_session_saves()
+        super().fail(frame, error, final)
+
+    def suspend(self, frame: Frame, suspension: Suspend) -> None:
+        self._note_session_saves()
+        super().suspend(frame, suspension)
+
+    def fork(self, group: Group) -> None:
+        if isinstance(group, Branches):
+            self._branches.append(group)
+            return
+        lineage = tuple(frame.index for frame in group.frame.lineage() if frame.index is not None)
+        visit = FanOutVisit(self._places[group.place].name, lineage, len(group.outcomes))
+        self._visits[group.frame] = visit
+        self._seen.fan_outs.append(visit)
+
+    def settle(self, group: Group, index: int, frame: Frame) -> None:
+        if frame.index is not None:
+            self._visits[frame.parent].in_flight -= 1
+        super().settle(group, index, frame)
+
+    def finish(self, outcome: State | BaseException) -> None:
+        self._seen.skipped_branches = [
+            self._places[place].name
+            for group in self._branches
+            for index, place in enumerate(group.places)
+            if index not in group.dispatched
+        ]
+
+    def _note_session_saves(self) -> None:
+        """All saves so far are nodes' own, since the automatic one comes after the last node."""
+        storage = self._seen.storage
+        storage.explicit_session_saves = len(storage.session_saves)
+
+    def _note_order(self, frame: Frame) -> None:
+        """An outermost node counts once its body begins, however often that is retried."""
+        if frame.place == ROOT and self._reached is not None:
+            self._seen.order.append(self._places[self._reached].name)
+            self._reached = None
