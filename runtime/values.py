@@ -77,7 +77,7 @@ class StateView(Mapping[str, Any]):
     def __setitem__(self, field: str, value: Any) -> None:
         """Let a handler use its state as scratch. Only what it returns reaches the run."""
         self._state = {**self._state, field: value}
-        self._own()[field] = value
+        self._copies = getattr(self, "_copies", {}) | {field: value}
 
     def __or__(self, other: Mapping[str, Any]) -> State:
         return {**self, **other}
@@ -88,13 +88,8 @@ class StateView(Mapping[str, Any]):
     def copy(self) -> State:
         return dict(self)
 
-    def _own(self) -> State:
-        if not hasattr(self, "_copies"):
-            self._copies = {}
-        return self._copies
-
     def _copy(self, field: str) -> Any:
-        copies = self._own()
+        copies = self._copies = getattr(self, "_copies", {})
         if field not in copies:
             copies[field] = detached(self._state[field])
         return copies[field]

@@ -25,7 +25,7 @@ def link_expression(expr: Expr, limits: Limits) -> Evaluate:
         case Expr("const", _, value):
             return lambda _: value
         case Expr("field", _, name):
-            return partial(_field, name)
+            return lambda state: settled(_stored(name, state))
         case Expr("len", (Expr("field", _, name),)):  # These two need no copy of a growing list.
             return lambda state: len(_stored(name, state))
         case Expr("index", (Expr("field", _, name), key)):
@@ -55,7 +55,7 @@ def _field_with_constant(binary: Callable[[Any, Any], Any], name: str, constant:
 
     def evaluate(state: State) -> Any:
         value = state.get(name)
-        return binary(value if type(value) is int else _field(name, state), constant)
+        return binary(value if type(value) is int else settled(_stored(name, state)), constant)
 
     return evaluate
 
@@ -64,10 +64,6 @@ def _stored(name: str, state: State) -> Any:
     if name not in state:
         raise LookupError(f"`{name}` has no value")
     return state[name]
-
-
-def _field(name: str, state: State) -> Any:
-    return settled(_stored(name, state))
 
 
 def _index(container: Any, key: Any) -> Any:

@@ -1,9 +1,8 @@
 """A schema, linked: it makes states, and merges updates into them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
-
-from attrs import frozen
 
 from ...ir.instructions import Copies
 from ...ir.limits import Limits
@@ -11,28 +10,35 @@ from ...ir.text import brief, did_you_mean, listed
 from ...ir.types import ANY, SCALARS, Field, Schema, Type, kind_of, mismatch
 from ..errors import Fault
 from ..values import Prefix, State, Update, detached, settled
-from .reducers import Reduce, combine, last_write_wins, link_reducer
+from .reducers import combine, last_write_wins, link_reducer
 
 _INVALID = "state_validation_error"
 
 
-@frozen
 class _Slot:
-    field: Field
-    reduce: Reduce
-    surely_fits: Callable[[Any], bool]
+    def __init__(self, field: Field) -> None:
+        self.field = field
+        self.reduce = link_reducer(field.reducer)
 
     def check(self, value: Any) -> None:
-        if not self.surely_fits(value) and (fault := mismatch(value, self.field.type)):
-            name = self.field.name
+        name, expected = self.field.name, self.field.type
+        if not _surely_fit([value], expected) and (fault := mismatch(value, expected)):
             raise Fault(_INVALID, f"`{name}` has the wrong type: {fault}", fields=[name])
+
+    def refusal(self, reason: str) -> Fault:
+        name, reducer = self.field.name, self.field.reducer.name
+        message = f"`{reducer}` cannot update `{name}`: {reason}"
+        return Fault("reducer_error", message, field=name, reducer=reducer)
+
+
+_UNDECLARED = _Slot(Field("", ANY))
 
 
 class LinkedSchema:
     def __init__(self, schema: Schema, limits: Limits) -> None:
         self.declared = schema
         self._longest = limits.list_length
-        self._slots = {field.name: _slot(field) for field in schema.fields}
+        self._slots = {field.name: _Slot(field) for field in schema.fields}
         self._defaults = {f.name: f.default for f in schema.fields if f.presence == "default"}
         self._required = [field.name for field in schema.fields if field.presence == "required"]
         # A value of exactly this class needs no copy, no reducer and no further check.
@@ -103,9 +109,9 @@ class LinkedSchema:
         try:
             result = slot.reduce(prior, value)
         except (TypeError, LookupError) as error:
-            raise _refusal(slot, str(error)) from error
+            raise slot.refusal(str(error)) from error
         if slot.reduce is not last_write_wins and len(result) > self._longest:
-            raise _refusal(slot, f"it would hold more than the limit of {self._longest:,} items")
+            raise slot.refusal(f"it would hold more than the limit of {self._longest:,} items")
         # Of a prefix, the items that were there have been checked.
         slot.check(result.items[len(prior) :] if type(result) is Prefix else result)
         return result
@@ -119,32 +125,17 @@ class LinkedSchema:
         raise Fault(_INVALID, f"the state has no field `{name}`", help=guess, fields=[name])
 
 
-def _slot(field: Field) -> _Slot:
-    return _Slot(field, link_reducer(field.reducer), _quick_check(field.type))
-
-
-def _quick_check(expected: Type) -> Callable[[Any], bool]:
-    """Return a fast test that passes only values of the type, though not every one of them."""
-    if expected.opaque:
-        return lambda _: True
+def _surely_fit(values: Iterable[Any], expected: Type) -> bool:
+    """A fast test, a level at a time, that passes only values of the type, though not all."""
     if expected.name in SCALARS:
-        classes = SCALARS[expected.name]
-        return lambda value: type(value) in classes
-    if expected.name == "list":
-        items_fit = _all_fit(expected.argument(0))
-        return lambda value: type(value) is list and items_fit(value)
-    keys_fit, values_fit = _all_fit(expected.argument(0)), _all_fit(expected.argument(1))
-    return lambda value: type(value) is dict and keys_fit(value) and values_fit(value.values())
-
-
-def _all_fit(expected: Type) -> Callable[[Iterable[Any]], bool]:
+        return set(map(type, values)).issubset(SCALARS[expected.name])
     if expected.opaque:
-        return lambda _: True
-    if expected.name in SCALARS:
-        classes = frozenset(SCALARS[expected.name])
-        return lambda values: classes.issuperset(map(type, values))
-    fits = _quick_check(expected)
-    return lambda values: all(map(fits, values))
+        return True
+    values = list(values)
+    if not {list if expected.name == "list" else dict}.issuperset(map(type, values)):
+        return False
+    parts = chain.from_iterable(values), chain.from_iterable(map(dict.values, values))
+    return all(map(_surely_fit, parts, expected.arguments))
 
 
 def _copy(name: str, value: Any) -> Any:
@@ -153,12 +144,3 @@ def _copy(name: str, value: Any) -> Any:
     except RecursionError:
         message = f"the value for `{name}` contains itself, or is nested too deeply"
         raise Fault(_INVALID, message, fields=[name]) from None
-
-
-def _refusal(slot: _Slot, reason: str) -> Fault:
-    name, reducer = slot.field.name, slot.field.reducer.name
-    message = f"`{reducer}` cannot update `{name}`: {reason}"
-    return Fault("reducer_error", message, field=name, reducer=reducer)
-
-
-_UNDECLARED = _slot(Field("", ANY))

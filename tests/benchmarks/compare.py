@@ -20,6 +20,7 @@ from statistics import median
 from rows import PREPARATIONS, ROWS
 
 HERE = Path(__file__).resolve().parent
+CORPUS = Path(os.environ.get("FIXIR_CORPUS") or HERE.parents[2] / "shared" / "corpus").absolute()
 GROUPS = list(dict.fromkeys(row.group for row in ROWS))
 PACKAGES = ("fixir", "openarmature", "langgraph", "pydantic-graph", "apache-burr")
 NO_TELEMETRY = {
@@ -35,7 +36,7 @@ SECONDS_PER_SAMPLE = 12
 
 def take(sample, folder):
     """Return a sample's figures, or the last line of its complaint."""
-    environment = os.environ | NO_TELEMETRY
+    environment = os.environ | NO_TELEMETRY | {"FIXIR_CORPUS": str(CORPUS)}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     command = [sys.executable, HERE / "sample.py", *map(str, sample)]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)

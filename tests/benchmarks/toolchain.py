@@ -1,6 +1,7 @@
 """What it costs to compile, load, check and flatten."""
 
 import json
+import os
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -13,7 +14,7 @@ from workloads import expect, increment
 import fixir
 from fixir.tools.cli.main import main
 
-CORPUS = Path(__file__).resolve().parents[3] / "shared" / "corpus" / "openarmature"
+CORPUS = Path(os.environ["FIXIR_CORPUS"], "openarmature")
 
 
 def compile_chain(nodes):
@@ -62,7 +63,7 @@ def flatten(composites):
 
 def _corpus_files():
     if not CORPUS.is_dir():
-        raise SystemExit("the corpus is not at ../shared/corpus")
+        raise SystemExit(f"the corpus is not at {CORPUS.parent}; FIXIR_CORPUS says where it is")
     return sorted(CORPUS.rglob("*.yaml"))
 
 
