@@ -128,9 +128,8 @@ def _gives(node: Node, pairs: Pairs, wired: Handles) -> tuple[Handles, bool]:
     if node.type == ITER_IN and node in pairs:
         return wired | _takes(node, pairs)[0] | {STEP: _ANY}, bool(pairs[node].ports)
     if node.type == ITER_OUT and node.ports:
-        return {FINAL + port.name: port.wire_type for port in node.ports} | {
-            FINAL + STOP: _ANY
-        }, True
+        finals = {FINAL + port.name: port.wire_type for port in node.ports}
+        return finals | {FINAL + STOP: _ANY}, True
     return dict.fromkeys(OUTPUTS.get(node.type, ()), _ANY), node.type in OUTPUTS
 
 

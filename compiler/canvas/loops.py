@@ -1,6 +1,7 @@
 """Finds each loop's scope, its latches and the loop around it, and refuses loops that overlap."""
 
 from collections.abc import Callable, Container, Iterable, Iterator
+from typing import TypeVar
 
 from attrs import Factory, define, frozen
 
@@ -8,6 +9,8 @@ from ...ir.diagnostics import Note
 from ..report import Report
 from .flat import Flat
 from .vocabulary import BOUNDARIES, GRAPH_OUT, ITER_IN, ITER_OUT
+
+T = TypeVar("T")
 
 
 @define(eq=False, repr=False)
@@ -53,7 +56,7 @@ def find_loops(flat: Flat, report: Report) -> Loops:
     return Loops(loops, innermost, next((loop for loop in loops if not loop.outer), None))
 
 
-def reachable(starts: Iterable[int], following: Callable[[int], Iterable[int]]) -> list[int]:
+def reachable(starts: Iterable[T], following: Callable[[T], Iterable[T]]) -> list[T]:
     found = list(dict.fromkeys(starts))
     seen = set(found)
     for place in found:

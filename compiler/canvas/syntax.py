@@ -130,7 +130,3 @@ class Document:
 
     graphs: tuple[Graph, ...]
     budget: int
-
-    @property
-    def root(self) -> Graph:
-        return self.graphs[0]

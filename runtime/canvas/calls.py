@@ -24,17 +24,13 @@ from .guards import latest, step_of, writable
 class NodeContext(Context):
     """The `ctx` argument of a canvas handler."""
 
-    __slots__ = ("granted",)
-    granted: Granted
-
-    @property
-    def containers(self) -> Mapping[str, Access]:
-        return self.granted
+    __slots__ = ("containers",)
+    containers: Granted
 
     @property
     def graph_state(self) -> Access | None:
         """The container `graph_state`, if this node has a grant for it."""
-        return self.granted.get("graph_state")
+        return self.containers.get("graph_state")
 
     @property
     def node_type(self) -> str:
@@ -73,7 +69,7 @@ class NodeCall:
         callee, inputs = self.callee, detached(state["inputs"])
         if callee.wants_context:
             context = NodeContext(run, frame, pc, state, scope, None)
-            context.granted = Granted(self.node, self.containers, state)
+            context.containers = Granted(self.node, self.containers, state)
             result = callee.function(inputs, context)
         else:
             result = callee.function(inputs)
@@ -86,7 +82,7 @@ class NodeCall:
             raise Fault("node_exception", f"the node returned an error: {shown}", help)
         if callee.wants_context and self.containers:
             state = writable(run, state)
-            for access in context.granted.values():
+            for access in context.containers.values():
                 access.land(state, run.hooks is not None, partial(latest, run, state))
         return state, outputs
 

@@ -18,10 +18,6 @@ class AccessError(KeyError):
         return str(self.args[0])
 
 
-def initial_values(container: Container) -> dict[str, Any]:
-    return {variable.name: variable.initial for variable in container.variables}
-
-
 def resets_on(signal: str, containers: Sequence[Container]) -> Resets:
     found = (
         (container.id, {v.name: v.initial for v in container.variables if signal in v.reset_on})

@@ -15,7 +15,7 @@ from ...ir.canvas_names import CARRIED, FINAL, STEP, STOP, WHOLE_RESULT
 from ...ir.instructions import Container, Loop, Repeat, Take
 from ..machine.run import Run
 from ..values import State, Update
-from .containers import Resets, initial_values, reset
+from .containers import Resets, reset
 
 Verdict = tuple[int, State, Update | None]
 """What a guard decides: the offset to go on at, the state, and the outputs if it knows them."""
@@ -81,7 +81,9 @@ class StartGuard:
 
     def __call__(self, run: Run, state: State) -> Verdict:
         state = self.wires(run, state, state["inputs"])
-        state["containers"] = {each.id: initial_values(each) for each in self.containers}
+        state["containers"] = {
+            c.id: {v.name: v.initial for v in c.variables} for c in self.containers
+        }
         return 1, state, None
 
 

@@ -1,6 +1,9 @@
 """The types of node that work without a handler."""
 
 import re
+import signal
+import threading
+import time
 from typing import Any
 
 from ...ir.canvas_names import VIEWERS
@@ -15,8 +18,6 @@ def text_parse(inputs: Update, ctx: NodeContext) -> Update:
     mode = config.get("mode") or ("regex" if config.get("pattern") else "choice")
     default = "" if config.get("default") is None else config["default"]
     if mode == "regex":
-        from .patterns import search  # It imports `signal`, which no other canvas run needs.
-
         match = search(config.get("pattern") or "", text)
         if match is None:
             return {"value": default, "index": -1, "rest": text}
@@ -69,3 +70,43 @@ BUILT_IN: dict[str, Handler] = {
     "nullSource": lambda _: {"value": None},
     **dict.fromkeys(("note", *VIEWERS), lambda _: None),
 }
+
+
+MOST_SECONDS = 1.0
+_TICK = 0.05
+
+
+def search(pattern: str, text: str) -> re.Match[str] | None:
+    """Like `re.search`, but give up after a second of processor time."""
+    if not _can_interrupt():
+        return _compiled(pattern).search(text)
+    deadline = time.thread_time() + MOST_SECONDS
+
+    def look(*_: object) -> None:
+        if time.thread_time() > deadline:  # The timer counts other threads' time too.
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            raise TimeoutError(f"the `pattern` takes longer than the limit of {MOST_SECONDS:g} s")
+
+    signal.signal(signal.SIGVTALRM, look)
+    signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS, _TICK)
+    try:
+        return _compiled(pattern).search(text)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"the `pattern` is no regular expression: {error}") from None
+
+
+def _can_interrupt() -> bool:
+    """Only a signal stops `re`. Only the main thread gets one, and the host may be using it."""
+    return (
+        hasattr(signal, "setitimer")
+        and threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGVTALRM) is signal.SIG_DFL
+    )

@@ -11,6 +11,7 @@ import socket
 from ...ir.errors import FixirError
 from ..library.workspace import Workspace
 from ..terminal import SUCCESS, say
+from .options import positive
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--port", metavar="N", type=_port, default=8470, help="default 8470; 0 picks a free one"
     )
     parser.add_argument(
-        "--max-body", metavar="BYTES", type=_size, default=8 * 2**20, help="default 8 MiB"
+        "--max-body", metavar="BYTES", type=positive, default=8 * 2**20, help="default 8 MiB"
     )
     parser.add_argument(
         "--allow-origin",
@@ -61,12 +62,6 @@ def _listen(port: int) -> socket.socket:
 def _port(text: str) -> int:
     if not re.fullmatch("[0-9]{1,5}", text) or int(text) > 65_535:
         raise argparse.ArgumentTypeError("expected a number from 0 to 65535")
-    return int(text)
-
-
-def _size(text: str) -> int:
-    if not re.fullmatch("[1-9][0-9]{0,17}", text):
-        raise argparse.ArgumentTypeError("expected a number of bytes")
     return int(text)
 
 

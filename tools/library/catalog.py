@@ -63,9 +63,8 @@ class Catalog:
             draft.replace(path)
 
     def delete(self, id: str) -> None:
-        path = self._existing(id)
         with self._failing("file_unwritable", "write"):
-            path.unlink(missing_ok=True)
+            self._existing(id).unlink(missing_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

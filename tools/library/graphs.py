@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import count
 
+from ...compiler.canvas.loops import reachable
 from ...compiler.canvas.syntax import is_inlined
 from ...compiler.canvas.vocabulary import (
     BOUNDARIES,
@@ -89,16 +90,11 @@ def loop_bodies(graph: Document) -> dict[str, list[str]]:
             targets[edge["source"]].append(edge["target"])
     starts = {id: node for id, node in nodes.items() if role(node) == ITER_IN}
     ends = {config(n).get("pairedWith"): id for id, n in nodes.items() if role(n) == ITER_OUT}
-    bodies = {}
-    for start, node in starts.items():
-        end = config(node).get("pairedWith") or ends[start]
-        reached, seen = [start], {start, end}
-        for source in reached:
-            new = [target for target in dict.fromkeys(targets[source]) if target not in seen]
-            reached += new
-            seen.update(new)
-        bodies[start] = [end, *reached[1:]]
-    return bodies
+
+    def body(start: str, end: str) -> list[str]:
+        return [end, *reachable([start, end], lambda id: () if id == end else targets[id])[2:]]
+
+    return {id: body(id, config(n).get("pairedWith") or ends[id]) for id, n in starts.items()}
 
 
 def containers_used_within(node: Document) -> set[str]:

@@ -17,8 +17,7 @@ from starlette.types import ASGIApp
 from ...ir.errors import FixirError
 from .catalog import Catalog
 from .documents import accept, heading_of
-from .guard import guarded
-from .replies import failure, json_reply, reply, rows
+from .transport import failure, guarded, json_reply, reply, rows
 from .workspace import Workspace
 
 _BODY = "request.json"

@@ -58,17 +58,22 @@ class Workspace:
         """Check a graph, and `store` it."""
         id, data = self._file(shelf, graph, replacing)
         _, warnings = accept(shelf.label(id), data)
-        return Saved(_write(shelf, id, data, replacing), warnings)
+        return Saved(self.store(shelf, graph, replacing), warnings)
 
     def store(self, shelf: Catalog, graph: Document, replacing: str | None = None) -> str:
         """Write an accepted graph under a new id that its name suggests, or `replacing` one."""
-        return _write(shelf, *self._file(shelf, graph, replacing), replacing)
+        id, data = self._file(shelf, graph, replacing)
+        if replacing is None:
+            return shelf.add(id, data)
+        with shelf.locked():
+            shelf.replace(id, data)
+        return id
 
-    def _file(self, shelf: Catalog, graph: Document, replacing: str | None) -> tuple[str, bytes]:
-        if shelf is self.graph_nodes:
+    def _file(self, catalog: Catalog, graph: Document, replacing: str | None) -> tuple[str, bytes]:
+        if catalog is self.graph_nodes:
             graph = dict.fromkeys(HEADING, "") | graph | {"kind": "node"}
-        stem = slug(str(graph.get("name") or ""), shelf.name.removesuffix("s"))
-        return replacing or stem, _contents(graph)
+        stem = slug(str(graph.get("name") or ""), catalog.name.removesuffix("s"))
+        return stem if replacing is None else replacing, _contents(graph)
 
     def delete(self, shelf: Catalog, id: str) -> None:
         with shelf.locked():
@@ -115,16 +120,8 @@ class Workspace:
         return Saved(graph["nodes"][-1]["id"], warnings)
 
 
-def _write(shelf: Catalog, stem: str, data: bytes, replacing: str | None) -> str:
-    if replacing is None:
-        return shelf.add(stem, data)
-    with shelf.locked():
-        shelf.replace(replacing, data)
-    return replacing
-
-
-def _load(shelf: Catalog, id: str) -> Document:
-    graph, _ = accept(shelf.label(id), shelf.read(id))
+def _load(catalog: Catalog, id: str) -> Document:
+    graph, _ = accept(catalog.label(id), catalog.read(id))
     spell_names_as_text(graph)
     return graph
 
@@ -142,8 +139,8 @@ def _contents(graph: Document) -> bytes:
     return data
 
 
-def _entry(shelf: Catalog, id: str) -> Entry:
+def _entry(catalog: Catalog, id: str) -> Entry:
     try:
-        return Entry(id, **heading_of(shelf.label(id), shelf.read(id)))
+        return Entry(id, **heading_of(catalog.label(id), catalog.read(id)))
     except FixirError as error:
         return Entry(id, error=error.message)

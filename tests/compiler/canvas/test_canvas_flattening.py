@@ -130,6 +130,7 @@ def test_a_missing_source_stays_missing():
     assert wires(canvas([composite("k", inner), node("k__gone")])) == ["k__gone~.y k__p.x"]
 
 
+@pytest.mark.slow
 def test_depth_200():
     graph = nested(200)
     assert flattened(graph)["traces"]["c__" * 200 + "p"] == "c > " * 200 + "p"

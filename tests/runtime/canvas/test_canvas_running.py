@@ -147,6 +147,7 @@ def test_an_inner_loop_starts_afresh_and_inherits_its_budget():
     assert counted(around(around(counting(), None), 3)) == {"y": 27}
 
 
+@pytest.mark.slow
 def test_loops_nest_200_deep():
     graph = counting(2)
     for _ in range(200):
@@ -228,6 +229,7 @@ def test_text_parse(config, text, expected):
     assert link(graph).run({"x": text}).state == dict(zip(names, expected, strict=True))
 
 
+@pytest.mark.slow
 def test_a_pattern_that_backtracks_for_ever_fails_its_node():
     nodes = [graph_in("x"), node("t", "textParse", pattern="(a+)+$"), graph_out("y")]
     flow = link(canvas(nodes, "in_x t.text", "t.value out_y"))

@@ -50,6 +50,7 @@ def run_under_stub(graph, flat, ports):
 
 
 @pytest.mark.parametrize("name", corpus_files("canvas/graphs/*.json"))
+@pytest.mark.slow
 def test_golden(name):
     golden = json.loads(corpus(name.replace("graphs", "goldens", 1)).read_text())
     expected = golden.get("static", golden["upstream"])

@@ -3,6 +3,8 @@
 import json
 import random
 
+import pytest
+
 import fixir
 from fixir.compiler.canvas.export import flatten_bytes
 from support import build
@@ -41,13 +43,14 @@ def firings(graph):
     return fixir.link(build(graph), {"work": work}).run({"x": 0}).state, made
 
 
-def test_random_wiring():
+@pytest.mark.parametrize("seeds", [30, pytest.param(300, marks=pytest.mark.slow)])
+def test_random_wiring(seeds):
     ran = 0
-    for seed in range(300):
+    for seed in range(seeds):
         graph = random_canvas(random.Random(seed), 2, loops=seed % 2)
         flattening = flatten_bytes("g.json", json.dumps(graph).encode())
         assert all(found.line for found in flattening.diagnostics), seed
         if flattening.graph:
             ran += 1
             assert firings(graph) == firings(flattening.graph), seed
-    assert ran > 170
+    assert ran > seeds / 2

@@ -234,6 +234,7 @@ def test_a_loop_keeps_its_budget_in_another_graph(host, pinned):
     assert start["config"].get("step_budget") == pinned
 
 
+@pytest.mark.slow
 def test_depth_is_no_obstacle(tmp_path):
     workspace = Workspace(tmp_path)
     id = workspace.save(workspace.graphs, nested(400)).id

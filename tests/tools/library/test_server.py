@@ -258,6 +258,7 @@ def test_other_paths_and_methods_get_diagnostics_too(server):
     assert server.refusal("DELETE", "/api/graphs") == (405, "wrong_method")
 
 
+@pytest.mark.slow
 def test_a_port_in_use_is_a_clear_error(server):
     done = cli("serve", server.workspace, "--port", server.port)
     assert (done.returncode, done.stdout) == (1, "")

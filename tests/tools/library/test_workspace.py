@@ -149,6 +149,7 @@ def test_a_folder_that_links_out_of_the_workspace_is_refused(workspace, tmp_path
     assert list((tmp_path / "elsewhere").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_real_command_makes_a_workspace_only_to_save(tmp_path):
     assert "cannot open the workspace" in cli("library", "list", tmp_path / "new").stderr
     done = cli("library", "save", tmp_path / "new", "-", stdin=json.dumps(chain()))

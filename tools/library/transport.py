@@ -1,18 +1,67 @@
-"""What every request passes before the API sees it: its Host, its Origin and its size.
+"""What every request passes before the API sees it, and the form of every reply.
 
 Any web page can make a browser call 127.0.0.1. The Origin stops that, and the Host stops a page
-whose own name has been pointed there.
+whose own name has been pointed there. A failure is a list of diagnostics, as `check` gives them.
 """
 
 import asyncio
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from starlette.datastructures import Headers
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ...compiler.driver import CompileError
+from ...ir.diagnostics import Diagnostic
 from ...ir.errors import FixirError
-from .replies import failure
+
+_KEYS = ("code", "severity", "message", "file", "line", "column", "help")
+_MOST_DIAGNOSTICS = 1_000
+_STATUS = {
+    "foreign_host": 403,
+    "foreign_origin": 403,
+    "outside_workspace": 403,
+    "unknown_graph": 404,
+    "unknown_route": 404,
+    "wrong_method": 405,
+    "body_too_slow": 408,
+    "body_too_large": 413,
+    "file_unreadable": 500,
+    "file_unwritable": 500,
+    "internal_error": 500,
+}
+
+
+def reply(
+    body: bytes,
+    status: int = 200,
+    headers: Mapping[str, str] | None = None,
+    media_type: str = "application/json",
+) -> Response:
+    """Graphs hold users' text, which no browser may take for a page."""
+    safety = {"x-content-type-options": "nosniff", "cache-control": "no-store"}
+    return Response(body, status, {**safety, **(headers or {})}, media_type)
+
+
+def json_reply(
+    value: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return reply(json.dumps(value).encode(), status, headers)
+
+
+def failure(error: FixirError, headers: Mapping[str, str] | None = None) -> Response:
+    own = (Diagnostic(error.code, error.message, help=error.help),)
+    found = error.diagnostics if isinstance(error, CompileError) else own
+    return json_reply({"diagnostics": rows(found)}, _STATUS.get(error.code, 400), headers)
+
+
+def rows(diagnostics: Sequence[Diagnostic]) -> list[dict[str, Any]]:
+    errors_first = sorted(diagnostics, key=lambda found: found.severity)[:_MOST_DIAGNOSTICS]
+    return [{key: getattr(found, key) for key in _KEYS} for found in errors_first]
+
 
 _LOOPBACK = ("127.0.0.1", "localhost")
 _BODY_SECONDS = 30
