@@ -14,7 +14,7 @@ try:
     import opentelemetry.trace as trace
 
     from .attributes import is_attribute
-    from .spans import Tracing, contained, current_identity
+    from .spans import SpanTree, contained, current_identity
 except ImportError as error:
     raise FixirError(
         "missing_extra",
@@ -43,9 +43,9 @@ class Telemetry(Watcher):
 
     def start(self, run: Run) -> None:
         """Hand the rest of the run to a watcher of its own, whose faults cannot reach it."""
-        tracing = Tracing(self._tracer, run, self._metadata)
+        spans = SpanTree(self._tracer, run, self._metadata)
         for moment in _MOMENTS:
-            getattr(run.hooks, moment).append(contained()(getattr(tracing, moment)))
+            getattr(run.hooks, moment).append(contained()(getattr(spans, moment)))
 
 
 class LogBridge(logging.Handler):

@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from typing import Any
 
 import opentelemetry.trace as trace
@@ -19,6 +18,7 @@ from ..machine.run import Run
 from ..machine.suspension import Descriptor, Suspend
 
 SPEC_REVISION = "fa207cb"
+_VERSION = version("fixir")
 
 Attributes = dict[str, Any]
 Ending = BaseException | None
@@ -38,7 +38,7 @@ def of_invocation(run: Run) -> Attributes:
         "openarmature.graph.entry_node": "".join(program.path(first)[:1]),
         "openarmature.graph.spec_version": SPEC_REVISION,
         "openarmature.implementation.name": "fixir",
-        "openarmature.implementation.version": _version(),
+        "openarmature.implementation.version": _VERSION,
     }
 
 
@@ -92,14 +92,6 @@ def _category(error: Exception, retried: bool) -> str:
         return getattr(error, "code", type(error).__name__)
     raised = error.__cause__ if retried and not is_carrier(error.__cause__) else None
     return category_of(raised) or "node_exception"
-
-
-@cache
-def _version() -> str:
-    try:
-        return version("fixir")
-    except PackageNotFoundError:
-        return "unknown"
 
 
 def _exception(error: Exception) -> Attributes:

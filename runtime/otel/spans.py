@@ -1,4 +1,4 @@
-"""The tree of spans of one run. `otel` is the way in, since OpenTelemetry may be missing."""
+"""The tree of spans of one run."""
 
 import warnings
 from collections.abc import Iterator
@@ -66,7 +66,7 @@ class _Open:
     retried: bool = False
 
 
-class Tracing(Watcher):
+class SpanTree(Watcher):
     """A frame has the span that holds it and, at most, the span of its current node.
 
     The interpreter unwinds subgraphs and cancels members without a word, so a span that ends
@@ -135,7 +135,9 @@ class Tracing(Watcher):
 
     def settle(self, group: Group, index: int, frame: Frame) -> None:
         if member := self._holders.get(frame) or self._nodes.get(frame):
-            self._end(member, None if isinstance(group.outcomes[index], dict) else _fate(member))
+            self._end(
+                member, None if isinstance(group.outcomes[index], dict) else _last_ending(member)
+            )
 
     def finish(self, outcome: State | BaseException) -> None:
         if not isinstance(outcome, BaseException):
@@ -149,7 +151,7 @@ class Tracing(Watcher):
 
     def _open_node(self, frame: Frame, place: int, attributes: Attributes) -> _Open:
         if previous := self._nodes.get(frame):  # Middleware has called `next` again.
-            self._end(previous, _fate(previous))
+            self._end(previous, _last_ending(previous))
         outer = self._holders.get(frame) or self._nodes[frame.parent or frame]
         if self._run.program.dialect == "canvas":
             outer = self._enter_composites(outer, place)
@@ -222,7 +224,7 @@ class _Cancelled(BaseException):
     """The ending of a member that was stopped because another one failed or suspended."""
 
 
-def _fate(opened: _Open) -> Ending:
+def _last_ending(opened: _Open) -> Ending:
     """Return the ending that waits at the bottom of a chain of subgraphs."""
     while opened.ending is None and opened.inner:
         opened = next(iter(opened.inner))

@@ -13,13 +13,13 @@ from ...ir.errors import FixirError
 from ...ir.limits import Limits
 from ...ir.text import listed
 from ...runtime.errors import LinkError
-from .checks import missing_handlers, vet
-from .invocations import perform
+from .checks import check_scenario, missing_handlers
+from .invocations import play
+from .locations import locator
 from .matchers import Findings
 from .plan import Step, plan
 from .scenario import Finding, Stopped, Unsupported, Written
 from .settings import Settings
-from .spans import placer
 from .suite.invariants import rule_for
 from .verdicts import invariants_of, judge, judge_agreement, judge_compile
 
@@ -52,13 +52,13 @@ def run_case(file: str, bundle: Bundle, case: Case, settings: Settings) -> Verdi
     missing: tuple[str, ...] = ()
     findings: list[Finding] = []
     try:
-        findings += vet(bundle, case, settings)
+        findings += check_scenario(bundle, case, settings)
         findings += judge_compile(case, scenario)
         steps = [] if findings else plan(scenario)
         named = [invariant for step in steps for invariant in invariants_of(step)]
         unchecked = [i for i in named if not (case.program and rule_for(i[0], case.program))]
         if _calls_for_a_run(case, steps):
-            findings += islice(_performances(bundle, case, steps, settings), _MOST_FINDINGS)
+            findings += islice(_run_findings(bundle, case, steps, settings), _MOST_FINDINGS)
     except Stopped as stopped:
         findings.append(stopped.finding)
     except Unsupported as unsupported:
@@ -77,19 +77,16 @@ def run_case(file: str, bundle: Bundle, case: Case, settings: Settings) -> Verdi
     return evolve(verdict, seconds=time.perf_counter() - started)
 
 
-def _expects_of_compiler(case: Case) -> bool:
-    return any(key.startswith("expected_compile_") for key in case.scenario)
-
-
 def _calls_for_a_run(case: Case, steps: list[Step]) -> bool:
     """A case with no assertion at all still runs, and must not fail."""
     asserted = {key for step in steps for key, _ in step.assertions}
     if case.program is None:
         asserted.discard("invariants")  # They are all unchecked.
-    return bool(asserted) or bool(steps and not _expects_of_compiler(case))
+    about_compiling = any(key.startswith("expected_compile_") for key in case.scenario)
+    return bool(asserted) or bool(steps and not about_compiling)
 
 
-def _performances(bundle: Bundle, case: Case, steps: list[Step], settings: Settings) -> Findings:
+def _run_findings(bundle: Bundle, case: Case, steps: list[Step], settings: Settings) -> Findings:
     scenario = Written(case.scenario)
     if case.program is None:
         if not case.errors:
@@ -99,7 +96,7 @@ def _performances(bundle: Bundle, case: Case, steps: list[Step], settings: Setti
     first = None
     for _ in range(scenario["run_count"].of(int, 1)):
         try:
-            runs = perform(bundle, case, steps, settings)
+            runs = play(bundle, case, steps, settings)
         except LinkError as error:
             raise Unsupported(*missing_handlers(error)) from None
         first = first or runs
@@ -114,7 +111,7 @@ def _diagnostics(
     findings: list[Finding], bundle: Bundle, case: Case, limits: Limits
 ) -> tuple[Diagnostic, ...]:
     source = bundle.source_map.source if bundle.source_map else None
-    place = placer(source, bundle.cases.index(case), limits)
+    place = locator(source, bundle.cases.index(case), limits)
     return tuple(
         Diagnostic(
             finding.code,

@@ -19,7 +19,7 @@ from .settings import Settings
 _NOWHERE = (0, 0)
 
 
-def vet(bundle: Bundle, case: Case, settings: Settings) -> Findings:
+def check_scenario(bundle: Bundle, case: Case, settings: Settings) -> Findings:
     """Raise `Unsupported` if the case needs another suite's keys.
 
     In a case of another suite, any unknown key may be that suite's, unless it is misspelt.

@@ -2,6 +2,7 @@
 
 import asyncio
 import selectors
+from itertools import count
 from typing import Any
 
 from ...runtime.machine.clock import Clock
@@ -49,9 +50,7 @@ class StubClock(Clock):
     """Each reading is `seconds` later than the one before."""
 
     def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._readings = 0
+        self._readings = (index * seconds for index in count(1))
 
     def monotonic(self) -> float:
-        self._readings += 1
-        return self._readings * self._seconds
+        return next(self._readings)

@@ -97,6 +97,10 @@ class Invocation:
     def isolations(self) -> list[IsolationEvent]:
         return [event for event in self.emitted if isinstance(event, IsolationEvent)]
 
+    @property
+    def roots(self) -> list[Fields]:
+        return [span for span in self.spans if span["is_root"]]
+
     def received(self, observer: str) -> list[NodeEvent]:
         return [event for name, event in self.deliveries if name == observer]
 

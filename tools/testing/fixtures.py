@@ -10,8 +10,8 @@ from ...ir.limits import Limits
 from ...ir.source import Source
 from ..files import bundle_at
 from .cases import Verdict, run_case
+from .locations import case_names
 from .settings import Settings
-from .spans import case_names
 
 
 @frozen

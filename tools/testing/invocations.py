@@ -4,7 +4,7 @@ import asyncio
 import re
 import warnings
 from collections.abc import Awaitable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Any, cast
 
 from ...ir.bundle import Bundle
@@ -19,32 +19,30 @@ from ...runtime.machine.watcher import Watcher
 from .clock import LoopClock, StubClock, VirtualLoop
 from .evidence import Invocation
 from .plan import Step
-from .scenario import Malformed, Written
+from .scenario import Malformed, Unsupported, Written
 from .settings import Settings
-from .suite import telemetry
-from .suite.crashes import Crash, Saboteur
 from .suite.invariants import TRACED
-from .suite.log import Witness
-from .suite.migrations import migrations
 from .suite.observers import RAISED, attach_observers, draining_node, timed
-from .suite.stores import Checkpoints, SessionLog, open_store
+from .suite.stores import Checkpoints, SessionLog, migrations, open_store
+from .suite.watchers import Crash, CrashInjector, RunLog
 from .verdicts import invariants_of
 
 _ABOUT_EACH_SAVE = ("checkpoint_saves", "every_save_assertions", "invariants")
+_ABOUT_TELEMETRY = ("span_tree", "otel_spans", "log_records")
 
 
-def perform(bundle: Bundle, case: Case, steps: list[Step], settings: Settings) -> list[Invocation]:
+def play(bundle: Bundle, case: Case, steps: list[Step], settings: Settings) -> list[Invocation]:
     """Start afresh, with new mocks and stores. Time is virtual unless the host's code runs."""
     with ExitStack() as cleanup, warnings.catch_warnings():
         warnings.filterwarnings("ignore", f"the observer .*{RAISED}", RuntimeWarning)
-        performance = _Performance(bundle, case, steps, settings, cleanup)
-        loop = asyncio.new_event_loop if performance.is_hosted else VirtualLoop
+        playback = _Playback(bundle, case, steps, settings, cleanup)
+        loop = asyncio.new_event_loop if playback.is_hosted else VirtualLoop
         with asyncio.Runner(loop_factory=loop) as runner:
-            runner.get_loop().run_until_complete(performance.play())
-    return performance.runs
+            runner.get_loop().run_until_complete(playback.play())
+    return playback.runs
 
 
-class _Performance:
+class _Playback:
     def __init__(
         self, bundle: Bundle, case: Case, steps: list[Step], settings: Settings, cleanup: ExitStack
     ) -> None:
@@ -103,11 +101,11 @@ class _Performance:
         calls_before = calls_counted(memory)
         with ExitStack() as tracing, suppress(Crash):
             watchers: list[Watcher] = [
-                Witness(run, interleave="max_in_flight" in self._asserted),
-                Saboteur(run, self._scenario["abort_after_instance"]),
+                RunLog(run, interleave="max_in_flight" in self._asserted),
+                CrashInjector(run, self._scenario["abort_after_instance"]),
             ]
-            if not self._asserted.isdisjoint((*telemetry.ASSERTIONS, *TRACED)):
-                watchers.append(tracing.enter_context(telemetry.captured(run)))
+            if not self._asserted.isdisjoint((*_ABOUT_TELEMETRY, *TRACED)):
+                watchers.append(tracing.enter_context(_captured(run)))
             try:
                 run.result = await self._call(run, {"watchers": watchers, "records": run.records})
             except FixirError as error:
@@ -171,3 +169,11 @@ class _Performance:
         if not earlier or earlier[-1].run_id is None:
             raise Malformed(wanted, "has no earlier run to resume")
         return earlier[-1].run_id
+
+
+def _captured(run: Invocation) -> AbstractContextManager[Watcher]:
+    try:
+        from .suite.telemetry import captured
+    except (FixirError, ImportError):
+        raise Unsupported("the extra `fixir[otel]`") from None
+    return captured(run)

@@ -67,7 +67,7 @@ class Absent:
 
 
 class Matcher:
-    """There is one for each performance of a case, since tokens such as `<span_id_a>` bind."""
+    """There is one for each playback of a case, since tokens such as `<span_id_a>` bind."""
 
     def __init__(self) -> None:
         self._bound: dict[str, Any] = {}

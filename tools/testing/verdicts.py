@@ -8,14 +8,14 @@ from ...compiler.fixture.suite.assertions import ASSERTIONS, ERROR_ASSERTIONS, E
 from ...ir.case import Case
 from ...ir.program import Program
 from ...ir.text import did_you_mean
-from .assertions import READINGS, actual
 from .evidence import Evidence, Invocation
 from .matchers import Absent, Findings, Matcher, Unordered, among
 from .plan import Step
 from .scenario import Finding, Written
 from .suite.invariants import rule_for
-from .suite.migrations import FORBIDDEN
-from .views import error_view, event_view
+from .suite.readings import READINGS, actual
+from .suite.stores import FORBIDDEN
+from .suite.views import error_view, event_view
 
 _SNAPSHOTS = "node_accumulator_snapshot_invariants"
 _INVARIANT_BLOCKS = ASSERTIONS.keys() - READINGS.keys()
@@ -55,7 +55,7 @@ def judge(
 
 
 def judge_agreement(count: Written, first: list[Invocation], again: list[Invocation]) -> Findings:
-    """Repeated performances of a case must end alike. Concurrent events may come in any order."""
+    """Repeated runs of a case must end alike. Concurrent events may come in any order."""
 
     def trace(run: Invocation) -> dict[str, object]:
         return {

@@ -6,10 +6,10 @@ import pytest
 
 import fixir
 from fixir.compiler.fixture.suite.assertions import ASSERTIONS
-from fixir.tools.testing.assertions import READINGS
 from fixir.tools.testing.plan import plan
 from fixir.tools.testing.scenario import Written
 from fixir.tools.testing.suite.invariants import RULES, TEMPLATES, rule_for
+from fixir.tools.testing.suite.readings import READINGS
 from fixir.tools.testing.verdicts import invariants_of
 from support.corruptions import survivors, verdict_of
 

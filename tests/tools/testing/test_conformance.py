@@ -14,6 +14,7 @@ from support import ROOT, corpus, corpus_files
 from support.corruptions import survivors, verdict_of
 
 SUITES = ("graph-engine", "pipeline-utilities", "sessions", "suspension", "conformance-adapter")
+pytestmark = pytest.mark.slow
 TO_RUN = [*(f"openarmature/{suite}/*.yaml" for suite in SUITES), "generated/*.yaml"]
 
 

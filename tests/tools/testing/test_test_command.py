@@ -131,11 +131,13 @@ def test_the_plugin_collects_each_case(tmp_path):
     assert "flow.yaml:10:30" in output
 
 
+@pytest.mark.slow
 def test_the_plugin_skips_what_is_unsupported_unless_strict(tmp_path):
     assert "1 failed, 1 passed, 1 skipped" in run_pytest(tmp_path, "fixir_fixtures = flow.yaml")
     assert "3 failed" in run_pytest(tmp_path, "fixir_fixtures = flow.yaml\nfixir_strict = true")
 
 
+@pytest.mark.slow
 def test_the_plugin_is_off_unless_configured(tmp_path):
     write(
         tmp_path / "test_alone.py",

@@ -1,1 +1,1 @@
-"""What only the OpenArmature suite needs: its stores, observers, crashes and invariants."""
+"""What only the OpenArmature suite needs: its assertions, stores, observers and invariants."""

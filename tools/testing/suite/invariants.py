@@ -10,7 +10,6 @@ from ....ir.program import Program
 from ..evidence import Evidence
 from . import rules
 from .rules import Rule, every, of_first, the_one, values_of
-from .telemetry import all_spans
 
 _SESSION_ID = "openarmature.session_id"
 
@@ -29,10 +28,6 @@ def rule_for(name: str, program: Program) -> Callable[[Evidence], Any] | None:
             if all(key == "i" or part in known for key, part in parts.items()):
                 return partial(rule, **{k: int(p) if k == "i" else p for k, p in parts.items()})
     return None
-
-
-def _named(rule: Rule, *names: str) -> dict[str, Rule]:
-    return dict.fromkeys(names, rule)
 
 
 TEMPLATES: dict[str, Rule] = {
@@ -66,11 +61,8 @@ RULES: dict[str, Rule] = {
         Counter(event.fan_out_index for event in rules.in_instances(seen)).values()
     ),
     "no_events_for_node": rules.no_events_for,
-    **_named(
-        lambda seen: not seen.starts,
-        "node_never_invoked",
-        "wrapped_node_does_not_execute_after_middleware_suspend_attempt",
-    ),
+    "node_never_invoked": lambda seen: not seen.starts,
+    "wrapped_node_does_not_execute_after_middleware_suspend_attempt": lambda seen: not seen.starts,
     "skipped_branch_emits_no_event": lambda seen: every(
         name not in values_of("branch_name", seen.events) for name in seen.run.skipped_branches
     ),
@@ -78,17 +70,11 @@ RULES: dict[str, Rule] = {
         rules.suspender_phases(seen)[-1:] == ["suspended"]
     ),
     # Values and fields of events
-    **_named(
-        rules.seen_inside("fan_out_index"),
-        "inner_fan_out_indices_seen",
-        "fan_out_indices_seen",
-        "fan_out_inner_fan_out_indices_seen",
-    ),
-    **_named(
-        rules.seen_inside("attempt_index"),
-        "inner_attempt_indices_seen",
-        "inner_events_attempt_indices_seen",
-    ),
+    "inner_fan_out_indices_seen": rules.seen_inside("fan_out_index"),
+    "fan_out_indices_seen": rules.seen_inside("fan_out_index"),
+    "fan_out_inner_fan_out_indices_seen": rules.seen_inside("fan_out_index"),
+    "inner_attempt_indices_seen": rules.seen_inside("attempt_index"),
+    "inner_events_attempt_indices_seen": rules.seen_inside("attempt_index"),
     "inner_branch_names_seen": rules.seen_inside("branch_name"),
     "inner_event_identities_unique": rules.identities_unique,
     "inner_events_have_fan_out_index": lambda seen: every(
@@ -114,11 +100,8 @@ RULES: dict[str, Rule] = {
     "node_event_does_not_carry_session_id_field": lambda seen: every(
         not hasattr(event, "session_id") for event in seen.events
     ),
-    **_named(
-        rules.states_fit_schema,
-        "subgraph_state_fields_match_subgraph_schema",
-        "fan_out_instance_state_fields_match_subgraph_schema",
-    ),
+    "subgraph_state_fields_match_subgraph_schema": rules.states_fit_schema,
+    "fan_out_instance_state_fields_match_subgraph_schema": rules.states_fit_schema,
     "subgraph_re_entry_uses_parent_states": rules.parents_restored,
     # Order and overlap
     "branch_started_event_order": lambda seen: list(values_of("branch_name", seen.starts)),
@@ -142,25 +125,16 @@ RULES: dict[str, Rule] = {
         save["correlation_id"] for save in seen.runs[0].storage.saves
     ),
     "first_run_correlation_id_is_uuidv4": lambda seen: rules.is_uuid(seen.runs[0].correlation_id),
-    **_named(
-        lambda seen: rules.is_uuid(seen.run.run_id),
-        "invocation_id_is_uuidv4",
-        "resumed_run_invocation_id_is_fresh_uuidv4",
-    ),
+    "invocation_id_is_uuidv4": lambda seen: rules.is_uuid(seen.run.run_id),
+    "resumed_run_invocation_id_is_fresh_uuidv4": lambda seen: rules.is_uuid(seen.run.run_id),
     "resumed_run_invocation_id_not_caller_supplied": rules.id_not_supplied,
-    **_named(
-        rules.ids_differ,
-        "each_invocation_has_unique_invocation_id",
-        "first_and_resumed_invocation_ids_differ",
-        "resumed_invocation_id_differs_from_original",
-    ),
-    **_named(
-        rules.one_correlation_id,
-        "correlation_id_uniform_across_both_runs",
-        "no_new_correlation_id_generated_on_resume",
-        "resumed_correlation_id_matches_original",
-        "resumed_run_correlation_id_matches_first",
-    ),
+    "each_invocation_has_unique_invocation_id": rules.ids_differ,
+    "first_and_resumed_invocation_ids_differ": rules.ids_differ,
+    "resumed_invocation_id_differs_from_original": rules.ids_differ,
+    "correlation_id_uniform_across_both_runs": rules.one_correlation_id,
+    "no_new_correlation_id_generated_on_resume": rules.one_correlation_id,
+    "resumed_correlation_id_matches_original": rules.one_correlation_id,
+    "resumed_run_correlation_id_matches_first": rules.one_correlation_id,
     # Saves and resumed work
     "save_count": lambda seen: seen.run.storage.save_count,
     "save_order_matches_completed_event_order": rules.saves_follow_events,
@@ -171,13 +145,10 @@ RULES: dict[str, Rule] = {
     "batching_scoped_to_fan_out_internal_saves_only": lambda seen: every(
         inside for run in seen.runs for inside in run.storage.held_back_in_instance
     ),
-    **_named(
-        rules.resumed_work,
-        "inner_fan_out_progress_matched_per_enclosing_lineage",
-        "each_outer_instance_skips_only_its_own_completed_inner_instances",
-        "no_inner_instance_skipped_across_enclosing_instances",
-        "legacy_unlineaged_entry_not_applied_to_nested_fan_out",
-    ),
+    "inner_fan_out_progress_matched_per_enclosing_lineage": rules.resumed_work,
+    "each_outer_instance_skips_only_its_own_completed_inner_instances": rules.resumed_work,
+    "no_inner_instance_skipped_across_enclosing_instances": rules.resumed_work,
+    "legacy_unlineaged_entry_not_applied_to_nested_fan_out": rules.resumed_work,
     "all_inner_instances_re_run_in_every_outer_instance": lambda seen: every(
         len(visit.started) == visit.count for visit in seen.run.fan_outs if visit.lineage
     ),
@@ -185,22 +156,16 @@ RULES: dict[str, Rule] = {
     "no_duplicate_results": rules.final_list("results", rules.distinct),
     "no_duplicate_error_entries": rules.final_list("errors", rules.distinct),
     # Migrations, sessions and errors
-    **_named(
-        lambda seen: len(seen.run.storage.migrations),
-        "migration_count",
-        "migration_invocation_count",
-    ),
+    "migration_count": lambda seen: len(seen.run.storage.migrations),
+    "migration_invocation_count": lambda seen: len(seen.run.storage.migrations),
     "single_migration_invocation": lambda seen: len(seen.run.storage.migrations) == 1,
-    **_named(
-        rules.one_load_and_save,
-        "no_inner_session_load_or_save",
-        "no_per_instance_session_load_or_save",
-    ),
+    "no_inner_session_load_or_save": rules.one_load_and_save,
+    "no_per_instance_session_load_or_save": rules.one_load_and_save,
     "scratch_field_never_persisted": rules.only_projection_saved,
     "error_category_not": rules.category_not,
     # Telemetry
     "session_id_uniform_across_span_tree": lambda seen: the_one(
-        span["attributes"].get(_SESSION_ID) for span in all_spans(seen.run.spans)
+        span["attributes"].get(_SESSION_ID) for span in seen.run.spans
     ),
     "all_logs_carry_session_id": lambda seen: the_one(
         record["attributes"].get(_SESSION_ID) for record in seen.run.logs

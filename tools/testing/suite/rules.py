@@ -5,13 +5,12 @@ opposite of `true`. A claim about all of something is false if there is none of 
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
 from typing import Any
 
 from ....runtime.events.event import NodeEvent
 from ..evidence import Evidence, FanOutVisit, Invocation
 from ..matchers import UUID4, Absent, Judged, Unordered, among
-from ..views import error_view
+from .views import error_view
 
 Rule = Callable[..., Any]
 
@@ -28,7 +27,7 @@ def distinct(values: Sequence[object]) -> bool:
 
 
 def rising(values: Sequence[Any]) -> bool:
-    return bool(values) and all(earlier <= later for earlier, later in pairwise(values))
+    return bool(values) and list(values) == sorted(values)
 
 
 def the_one(values: Iterable[Any]) -> Any:

@@ -3,36 +3,24 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ....ir.errors import FixirError
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
 from ....runtime.machine.watcher import Watcher
+from ....runtime.otel import LogBridge, Telemetry
 from ..evidence import Invocation
 from ..matchers import Fields, Incidental
-from ..scenario import Malformed, Unsupported
-
-if TYPE_CHECKING:
-    from opentelemetry.sdk.trace import ReadableSpan
-
-ASSERTIONS = ("span_tree", "otel_spans", "log_records")
+from ..scenario import Malformed
 
 
 @contextmanager
 def captured(run: Invocation) -> Iterator[Watcher]:
     """Yield the watcher that traces `run`, and afterwards note what it exported."""
-    try:
-        from ....runtime.otel import LogBridge, Telemetry  # noqa: I001 (it checks the version)
-        from opentelemetry.sdk.logs import LoggerProvider
-        from opentelemetry.sdk.logs.export import (
-            InMemoryLogRecordExporter,
-            SimpleLogRecordProcessor,
-        )
-        from opentelemetry.sdk.trace import TracerProvider
-        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-    except (FixirError, ImportError):
-        raise Unsupported("the extra `fixir[otel]`") from None
-
     spans, tracers = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
     tracers.add_span_processor(SimpleSpanProcessor(spans))
     logs, loggers = InMemoryLogRecordExporter(), LoggerProvider(shutdown_on_exit=False)
@@ -52,28 +40,21 @@ def captured(run: Invocation) -> Iterator[Watcher]:
     finally:
         logger.removeHandler(bridge)
         logger.setLevel(level)
-    run.spans = _forest(spans.get_finished_spans())
+    run.spans = _views(spans.get_finished_spans())
     run.logs = [_log(exported.log_record) for exported in logs.get_finished_logs()]
 
 
-def all_spans(roots: list[Fields]) -> list[Fields]:
-    spans = list(roots)
-    for span in spans:
-        spans += span["children"]
-    return spans
-
-
-def _forest(spans: Sequence["ReadableSpan"]) -> list[Fields]:
+def _views(spans: Sequence[ReadableSpan]) -> list[Fields]:
     started = sorted(spans, key=lambda span: span.start_time or 0)
     views = {span.context.span_id: _span(span) for span in started}
-    roots: list[Fields] = []
     for span in started:
         parent = views.get(span.parent.span_id) if span.parent else None
         view = views[span.context.span_id]
         if parent is not None and _failed_fast(parent) and view["status"] != "ERROR":
             view = Incidental(view)
-        (roots if parent is None else parent["children"]).append(view)
-    return roots
+        if parent is not None:
+            parent["children"].append(view)
+    return list(views.values())
 
 
 def _failed_fast(span: Fields) -> bool:
@@ -82,7 +63,7 @@ def _failed_fast(span: Fields) -> bool:
     return bool(span["status"] == "ERROR" and policy == "fail_fast")
 
 
-def _span(span: "ReadableSpan") -> Fields:
+def _span(span: ReadableSpan) -> Fields:
     return Fields(
         {
             "name": span.name,
@@ -92,6 +73,7 @@ def _span(span: "ReadableSpan") -> Fields:
             "attributes": Fields(span.attributes or {}),
             "trace_id": f"{span.context.trace_id:032x}",
             "span_id": f"{span.context.span_id:016x}",
+            "is_root": span.parent is None,
             "children": [],
         }
     )

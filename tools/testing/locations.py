@@ -11,7 +11,7 @@ from ...ir.limits import Limits
 from ...ir.source import Source, Span
 
 
-def placer(source: Source | None, case: int, limits: Limits) -> Callable[[Path], Span | None]:
+def locator(source: Source | None, case: int, limits: Limits) -> Callable[[Path], Span | None]:
     """Return what gives the span of a path in the scenario of the case with that index."""
     document = _document(source, limits)
     sites = [*document.maps("cases")[case : case + 1], document] if document else []

@@ -2,12 +2,13 @@
 
 from attrs import asdict
 
-from ...runtime.errors import RunError
-from ...runtime.errors.causes import CauseChain, category_of, cause_chain, is_transient, message_of
-from ...runtime.events.event import Event, IsolationEvent, NodeEvent
-from ...runtime.machine.suspension import Descriptor
-from .evidence import Invocation
-from .matchers import Fields
+from ....compiler.fixture.suite.assertions import LINEAGE
+from ....runtime.errors import RunError
+from ....runtime.errors.causes import CauseChain, category_of, cause_chain, is_transient, message_of
+from ....runtime.events.event import Event, IsolationEvent, NodeEvent
+from ....runtime.machine.suspension import Descriptor
+from ..evidence import Invocation
+from ..matchers import Fields
 
 
 def error_view(error: BaseException, run: Invocation | None = None) -> Fields:
@@ -37,11 +38,7 @@ def error_view(error: BaseException, run: Invocation | None = None) -> Fields:
 def event_view(event: NodeEvent) -> Fields:
     """`error` is what the engine reports, and `error_category` what the handler raised."""
     error = event.error
-    fork_configs = {
-        name: config and Fields(config)
-        for name in ("fan_out_config", "parallel_branches_config")
-        for config in [getattr(event, name)]
-    }
+    fan_out, branches = event.fan_out_config, event.parallel_branches_config
     return Fields(
         {
             "step": event.step,
@@ -53,7 +50,8 @@ def event_view(event: NodeEvent) -> Fields:
             "pre_state": event.pre_state,
             "post_state": event.post_state,
             "parent_states": event.parent_states,
-            **fork_configs,
+            "fan_out_config": fan_out and Fields(fan_out),
+            "parallel_branches_config": branches and Fields(branches),
         }
     )
 
@@ -77,7 +75,7 @@ def caught_view(caught: CauseChain) -> Fields:
 
 
 def descriptor_view(descriptor: Descriptor) -> Fields:
-    return Fields({"signal_id": descriptor.signal_id, "metadata": descriptor.metadata})
+    return Fields(asdict(descriptor, recurse=False))
 
 
 def _cause_view(cause: BaseException) -> Fields:
@@ -87,8 +85,4 @@ def _cause_view(cause: BaseException) -> Fields:
 
 
 def _lineage(event: Event) -> Fields:
-    names = (
-        *("node_name", "node_id", "namespace", "attempt_index", "fan_out_index", "branch_name"),
-        *("fan_out_index_chain", "branch_name_chain"),
-    )
-    return Fields({name: getattr(event, name) for name in names})
+    return Fields({name: getattr(event, name) for name in LINEAGE})

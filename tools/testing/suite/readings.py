@@ -5,11 +5,11 @@ from typing import Any
 
 from attrs import asdict
 
-from ...compiler.fixture.suite.assertions import ERROR_ASSERTIONS, LOADED_FIELD
-from ...runtime.events.delivery import Observer
-from ...runtime.events.event import NodeEvent
-from .evidence import Drain, Evidence, FanOutVisit
-from .matchers import Absent, Fields, Matcher, Unordered
+from ....compiler.fixture.suite.assertions import ERROR_ASSERTIONS, LOADED_FIELD
+from ....runtime.events.delivery import Observer
+from ....runtime.events.event import NodeEvent
+from ..evidence import Drain, Evidence
+from ..matchers import Absent, Fields, Matcher, Unordered
 from .views import caught_view, descriptor_view, error_view, event_view, isolation_view
 
 Reading = Callable[[Evidence], Any]
@@ -181,16 +181,11 @@ def _nodes_skipped(seen: Evidence) -> Unordered:
 
 def _instances(executed: bool) -> Reading:
     def read(seen: Evidence) -> Any:
-        visit = _first_fan_out(seen)
-        if visit is None:
-            return Absent("no fan-out ran")
-        return Unordered(i for i in range(visit.count) if (i in visit.started) is executed)
+        for visit in seen.run.fan_outs[:1]:
+            return Unordered(i for i in range(visit.count) if (i in visit.started) is executed)
+        return Absent("no fan-out ran")
 
     return read
-
-
-def _first_fan_out(seen: Evidence) -> FanOutVisit | None:
-    return next(iter(seen.run.fan_outs), None)
 
 
 def _successful_attempt(seen: Evidence) -> Any:
@@ -237,7 +232,7 @@ def _store_untouched(seen: Evidence) -> bool:
 
 
 def _instance_states(seen: Evidence) -> Any:
-    visit = _first_fan_out(seen)
+    visit = next(iter(seen.run.fan_outs), None)
     return [visit.started[i] for i in sorted(visit.started)] if visit else Absent("no fan-out ran")
 
 
@@ -245,7 +240,7 @@ def _instance_states(seen: Evidence) -> Any:
 
 
 def _spans_by_observer(seen: Evidence) -> Fields:
-    roots = seen.run.spans
+    roots = seen.run.roots
     traced = (o["name"].of(str) for o in seen.observers if o["behavior"].value == "otel")
     return Fields(dict.fromkeys(traced, roots[0] if len(roots) == 1 else roots))
 
@@ -311,7 +306,7 @@ READINGS: dict[str, Reading] = {
         seen.inner[0].pre_state if seen.inner else Absent("no subgraph")
     ),
     "instance_pre_states": _instance_states,
-    "span_tree": lambda seen: seen.run.spans,
+    "span_tree": lambda seen: seen.run.roots,
     "otel_spans": _spans_by_observer,
     "log_records": lambda seen: seen.run.logs,
 }
