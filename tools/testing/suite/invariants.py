@@ -61,8 +61,8 @@ RULES: dict[str, Rule] = {
         Counter(event.fan_out_index for event in rules.in_instances(seen)).values()
     ),
     "no_events_for_node": rules.no_events_for,
-    "node_never_invoked": lambda seen: not seen.starts,
-    "wrapped_node_does_not_execute_after_middleware_suspend_attempt": lambda seen: not seen.starts,
+    "node_never_invoked": rules.nothing_starts,
+    "wrapped_node_does_not_execute_after_middleware_suspend_attempt": rules.nothing_starts,
     "skipped_branch_emits_no_event": lambda seen: every(
         name not in values_of("branch_name", seen.events) for name in seen.run.skipped_branches
     ),
@@ -70,12 +70,12 @@ RULES: dict[str, Rule] = {
         rules.suspender_phases(seen)[-1:] == ["suspended"]
     ),
     # Values and fields of events
-    "inner_fan_out_indices_seen": rules.seen_inside("fan_out_index"),
-    "fan_out_indices_seen": rules.seen_inside("fan_out_index"),
-    "fan_out_inner_fan_out_indices_seen": rules.seen_inside("fan_out_index"),
-    "inner_attempt_indices_seen": rules.seen_inside("attempt_index"),
-    "inner_events_attempt_indices_seen": rules.seen_inside("attempt_index"),
-    "inner_branch_names_seen": rules.seen_inside("branch_name"),
+    "inner_fan_out_indices_seen": rules.inner_indices,
+    "fan_out_indices_seen": rules.inner_indices,
+    "fan_out_inner_fan_out_indices_seen": rules.inner_indices,
+    "inner_attempt_indices_seen": rules.inner_attempts,
+    "inner_events_attempt_indices_seen": rules.inner_attempts,
+    "inner_branch_names_seen": lambda seen: values_of("branch_name", seen.inner),
     "inner_event_identities_unique": rules.identities_unique,
     "inner_events_have_fan_out_index": lambda seen: every(
         event.fan_out_index is not None for event in seen.inner
@@ -125,8 +125,8 @@ RULES: dict[str, Rule] = {
         save["correlation_id"] for save in seen.runs[0].storage.saves
     ),
     "first_run_correlation_id_is_uuidv4": lambda seen: rules.is_uuid(seen.runs[0].correlation_id),
-    "invocation_id_is_uuidv4": lambda seen: rules.is_uuid(seen.run.run_id),
-    "resumed_run_invocation_id_is_fresh_uuidv4": lambda seen: rules.is_uuid(seen.run.run_id),
+    "invocation_id_is_uuidv4": rules.run_id_is_uuid,
+    "resumed_run_invocation_id_is_fresh_uuidv4": rules.run_id_is_uuid,
     "resumed_run_invocation_id_not_caller_supplied": rules.id_not_supplied,
     "each_invocation_has_unique_invocation_id": rules.ids_differ,
     "first_and_resumed_invocation_ids_differ": rules.ids_differ,
@@ -156,8 +156,8 @@ RULES: dict[str, Rule] = {
     "no_duplicate_results": rules.final_list("results", rules.distinct),
     "no_duplicate_error_entries": rules.final_list("errors", rules.distinct),
     # Migrations, sessions and errors
-    "migration_count": lambda seen: len(seen.run.storage.migrations),
-    "migration_invocation_count": lambda seen: len(seen.run.storage.migrations),
+    "migration_count": rules.migration_count,
+    "migration_invocation_count": rules.migration_count,
     "single_migration_invocation": lambda seen: len(seen.run.storage.migrations) == 1,
     "no_inner_session_load_or_save": rules.one_load_and_save,
     "no_per_instance_session_load_or_save": rules.one_load_and_save,

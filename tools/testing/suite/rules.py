@@ -41,15 +41,23 @@ def values_of(field: str, events: Iterable[NodeEvent]) -> Unordered:
     return Unordered(value for value in values if value is not None)
 
 
-def seen_inside(field: str) -> Rule:
-    return lambda seen: values_of(field, seen.inner)
-
-
 def is_uuid(value: str | None) -> bool:
     return bool(UUID4.fullmatch(value or ""))
 
 
 # Events
+
+
+def nothing_starts(seen: Evidence) -> bool:
+    return not seen.starts
+
+
+def inner_indices(seen: Evidence) -> Unordered:
+    return values_of("fan_out_index", seen.inner)
+
+
+def inner_attempts(seen: Evidence) -> Unordered:
+    return values_of("attempt_index", seen.inner)
 
 
 def in_instances(seen: Evidence) -> list[NodeEvent]:
@@ -154,6 +162,10 @@ def snapshots_are_own(seen: Evidence) -> bool:
 # Identities
 
 
+def run_id_is_uuid(seen: Evidence) -> bool:
+    return is_uuid(seen.run.run_id)
+
+
 def ids_differ(seen: Evidence) -> bool:
     ids = [run.run_id for run in seen.runs]
     return len(ids) > 1 and None not in ids and distinct(ids)
@@ -205,6 +217,10 @@ def parents_restored(seen: Evidence) -> bool:
     return bool(
         loaded and seen.inner and list(seen.inner[0].parent_states) == loaded["parent_states"]
     )
+
+
+def migration_count(seen: Evidence) -> int:
+    return len(seen.run.storage.migrations)
 
 
 def one_load_and_save(seen: Evidence) -> bool:
