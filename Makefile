@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format node-tools bench
+.PHONY: demo test test-all lint format node-tools bench
 
 demo: $(VENV)/.installed
 	$(BIN)/fixir compile examples/report/report.yaml -o build/report.fxb
@@ -10,7 +10,10 @@ demo: $(VENV)/.installed
 		--input '{"folder": "examples/report/texts"}'
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto -m 'not slow'
+
+test-all: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto
 
 # mypy names a package after its folder, so it sees the checkout through a link named `fixir`.
 lint: $(VENV)/.dev

@@ -60,7 +60,7 @@ class Watcher:
     def suspend(self, frame: Frame, suspension: Suspend) -> None:
         """A suspension leaves a node."""
 
-    def isolate(self, frame: Frame, isolation: Isolation) -> None:
+    def isolate(self, frame: Frame, event: Isolation) -> None:
         """Failure isolation has caught an error."""
 
     def fork(self, group: Group) -> None:
