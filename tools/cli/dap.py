@@ -9,9 +9,8 @@ import os
 
 from ...ir.errors import FixirError
 from ..debugger.dap.adapter import Adapter, Launch
-from ..debugger.dap.capture import captured_streams
-from ..debugger.dap.wire import Json, member
-from ..debugger.record import DEFAULT_HISTORY
+from ..debugger.dap.transport import Json, captured_streams, invalid_request, member
+from ..debugger.history import DEFAULT_HISTORY
 from ..files import open_bundle
 from ..terminal import SUCCESS
 from .options import host_module, json_argument, link_flow
@@ -60,5 +59,5 @@ def load(given: Json) -> Launch:
 def _positive(given: Json, name: str) -> int | None:
     number: int | None = member(given, name, int, None)
     if number is not None and number < 1:
-        raise FixirError("invalid_request", f"`{name}` must be at least 1")
+        raise invalid_request(f"`{name}` must be at least 1")
     return number

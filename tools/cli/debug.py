@@ -17,8 +17,8 @@ from typing import TextIO
 
 from ...ir.text import printable
 from ..debugger.core import exit_status
+from ..debugger.history import DEFAULT_HISTORY
 from ..debugger.prompt import Console, Prompt
-from ..debugger.record import DEFAULT_HISTORY
 from ..files import STANDARD_INPUT, add_file_arguments, open_bundle
 from ..terminal import has_colour, say
 from .options import (
@@ -60,7 +60,7 @@ def main(arguments: argparse.Namespace) -> int:
     prompt = Prompt(flow, console, arguments.history)
     with redirect_stdout(sys.stderr), _pausing_on_interrupt(prompt):
         prompt.debugger.run(given, arguments.max_steps, stop_on_entry=True)
-    if not prompt.debugger.record.moments:
+    if not prompt.debugger.history.moments:
         console.write("The run completed without running any node.")
     return exit_status(prompt.debugger.outcome)
 

@@ -12,7 +12,7 @@ from .breakpoints import Breakpoint, Failure, Trigger, change_of
 from .commands import Action, misuse, number
 from .core import Debugger
 from .display import Display
-from .formulas import Formula
+from .expressions import Expression
 from .targets import Target, find
 
 
@@ -54,8 +54,8 @@ class BreakpointCommands:
         return self._add(change_of(self._selection, field), condition)
 
     def _add(self, trigger: Trigger, condition: str, once: bool = False) -> Iterator[str]:
-        formula = self._formula(condition)
-        added = Breakpoint(next(self._numbers), trigger, formula, once)
+        expression = self._expression(condition)
+        added = Breakpoint(next(self._numbers), trigger, expression, once)
         self._breakpoints.all += (added,)
         yield self._display.breakpoint(added)
 
@@ -63,7 +63,7 @@ class BreakpointCommands:
         if not text:
             raise misuse("`condition` needs the number of a breakpoint")
         which, *condition = text.split(maxsplit=1)
-        return self._change(self._chosen(which), condition=self._formula("".join(condition)))
+        return self._change(self._chosen(which), condition=self._expression("".join(condition)))
 
     def _change(self, chosen: list[Breakpoint], **changes: Any) -> Iterator[str]:
         changed = {each: evolve(each, **changes) for each in chosen}
@@ -88,8 +88,8 @@ class BreakpointCommands:
             raise misuse(f"there is no breakpoint {min(unknown)}", "`break` lists them")
         return [each for each in present if each.number in numbers or not numbers]
 
-    def _formula(self, text: str) -> Formula | None:
-        return Formula(text, self._debugger.limits) if text.strip() else None
+    def _expression(self, text: str) -> Expression | None:
+        return Expression(text, self._debugger.limits) if text.strip() else None
 
 
 def _with_condition(text: str) -> tuple[str, str]:

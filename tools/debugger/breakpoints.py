@@ -8,13 +8,11 @@ from ...ir.bundle import Selection
 from ...ir.errors import FixirError
 from ...ir.text import did_you_mean
 from ..traces import instances
-from .changes import has_changed
-from .formulas import Formula
-from .messages import in_a_line
+from ..values import differs
+from .expressions import Expression, in_a_line
 from .moments import Moment
-from .stack import backtrace
+from .stack import backtrace, called, transition
 from .targets import Target
-from .views import called, transition
 
 
 @frozen
@@ -36,7 +34,7 @@ Trigger = Target | Change | Failure
 class Breakpoint:
     number: int
     trigger: Trigger
-    condition: Formula | None = None
+    condition: Expression | None = None
     once: bool = False
     enabled: bool = True
 
@@ -72,7 +70,7 @@ class Breakpoints:
             case Change(name) if moment.kind == "after":
                 old, new = transition(self._selection.program, moment)
                 fields = called(self._selection.program, name, new)
-                return any(has_changed(each, old, new) for each in fields)
+                return any(differs(old.get(each, ...), new.get(each, ...)) for each in fields)
             case Failure():
                 return moment.kind == "failed"
         return False

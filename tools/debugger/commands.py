@@ -7,7 +7,7 @@ from attrs import frozen
 
 from ...ir.errors import FixirError
 from ...ir.text import did_you_mean
-from .formulas import WHOLE
+from .expressions import WHOLE
 
 Action = Callable[[str], Iterable[str]]
 """Takes what follows the name of a command, and gives the lines of the reply."""

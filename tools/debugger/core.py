@@ -1,6 +1,6 @@
 """The debugger: it runs a flow, and hands each stop to a front end, which answers with a motion.
 
-A motion looks through the record first, and lets the run go on only if it gets to the present.
+A motion looks through the history first, and lets the run go on only if it gets to the present.
 So going back and forth calls no handler again, and works just as the live run does.
 """
 
@@ -13,12 +13,11 @@ from ...runtime.errors import RunError
 from ...runtime.flow import Flow, Result
 from ..terminal import FAILURE, SUCCESS, SUSPENDED
 from .breakpoints import Breakpoint, Breakpoints
-from .moments import Moment
-from .motions import Motion
-from .record import Record
+from .history import History
+from .moments import Moment, Motion
 
 Reason = Literal["entry", "step", "breakpoint", "pause", "oldest", "end"]
-"""`oldest` is as far back as the record goes."""
+"""`oldest` is as far back as the history goes."""
 
 
 @frozen
@@ -57,7 +56,7 @@ class Debugger:
         self.selection = flow.linked.selection
         self.limits = flow.linked.limits
         self.breakpoints = Breakpoints(self.selection, front_end.warn)
-        self.record = Record(self.selection.program, history, self._happened)
+        self.history = History(self.selection.program, history, self._happened)
         self.outcome: Result | RunError | None = None
         self.postponed: dict[int, Moment] = {}
         """Breakpoints that other instances hit during a step, by serial. `continue` visits them."""
@@ -74,13 +73,13 @@ class Debugger:
             self._interruption = "entry"
         with suppress(_Abandoned):
             try:
-                self.outcome = self._flow.run(input, watchers=[self.record], max_steps=max_steps)
+                self.outcome = self._flow.run(input, watchers=[self.history], max_steps=max_steps)
             except RunError as error:
-                if not self.record.moments:
+                if not self.history.moments:
                     raise
                 self.outcome = error
-            if self.record.moments:
-                self.record.conclude(self.outcome)
+            if self.history.moments:
+                self.history.conclude(self.outcome)
 
     def pause(self) -> None:
         """Stop before the next node."""
@@ -94,7 +93,7 @@ class Debugger:
         self._abandoned = True
 
     def is_past(self, moment: Moment) -> bool:
-        return moment is not self.record.moments[-1]
+        return moment is not self.history.moments[-1]
 
     def _happened(self, moment: Moment) -> None:
         stop = None if self._abandoned else self._examine(moment)
@@ -116,9 +115,9 @@ class Debugger:
             raise _Abandoned
 
     def _advance(self, motion: Motion, start: Moment) -> Stop | None:
-        """Return the next stop within the record, if there is one."""
+        """Return the next stop within the history, if there is one."""
         owed = {} if motion.stepping else self.postponed
-        later = self.record.after(min([start.serial, *owed]))
+        later = self.history.after(min([start.serial, *owed]))
         ahead = owed | {moment.serial: moment for moment in later}
         return next(filter(None, (self._examine(ahead[at]) for at in sorted(ahead))), None)
 
@@ -143,7 +142,7 @@ class Debugger:
 
     def _retreat(self, motion: Motion, start: Moment) -> Stop:
         stop = Stop("oldest", start, backwards=True)
-        for moment in self.record.before(motion.origin.serial):
+        for moment in self.history.before(motion.origin.serial):
             if motion.arrives(self.selection.program, moment):
                 stop = self._stop("step", moment)
             elif not motion.stepping and (hits := self.breakpoints.hit_by(moment)):
@@ -165,7 +164,7 @@ class Debugger:
         way = Motion("step", moment, moment.place) if motion.backwards else motion
         steps = tuple(
             passed
-            for passed in self.record.after(first)
+            for passed in self.history.after(first)
             if passed.kind == "after"
             and passed.serial < last + motion.backwards
             and way.sees(self.selection.program, passed)

@@ -1,6 +1,7 @@
 """What the prompt shows, as lines. Users' text in them is already safe for a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from attrs import frozen
 
@@ -8,15 +9,17 @@ from ...ir.bundle import Selection
 from ...ir.diagnostics import paint
 from ...ir.program import ROOT
 from ...ir.text import counted, printable, width
+from ...runtime.values import settled
 from ..traces import indexed_trace
+from ..values import changed_keys, shown
 from .breakpoints import Breakpoint, Change, Failure
-from .changes import described_changes
 from .moments import Moment
-from .stack import SourceFrame, backtrace, thread_name
+from .stack import SourceFrame, backtrace, thread_name, transition
 from .targets import Target
-from .views import transition
 
 _LONGEST_LINE = 160  # A line may be a whole JSON file.
+_UNSET: Any = object()
+_MOST_KEYS = 4
 
 
 @frozen
@@ -106,3 +109,28 @@ def _table(rows: Sequence[tuple[str, str]], current: int) -> Iterator[str]:
     for index, (left, right) in enumerate(rows):
         padding = " " * (widest - width(left))
         yield f"{'>' if index == current else ' '} {left}{padding}  {right}".rstrip()
+
+
+def described_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    for field, gained in changed_keys(old, new).items():
+        before, after = (settled(state.get(field, _UNSET)) for state in (old, new))
+        yield from _described(field, before, after, gained)
+
+
+def _described(field: str, old: Any, new: Any, gained: list[Any] | None) -> Iterator[str]:
+    """Two long values would look alike once cut short, so show the part that differs."""
+    if gained and old:
+        yield f"{field} += {shown(gained)}"
+    elif (
+        type(old) is type(new) is dict and old and len(keys := changed_keys(old, new)) <= _MOST_KEYS
+    ):
+        for key in keys:
+            yield _transition(f"{field}[{shown(key)}]", old.get(key, _UNSET), new.get(key, _UNSET))
+    else:
+        yield _transition(field, old, new)
+
+
+def _transition(name: str, old: Any, new: Any) -> str:
+    if old is _UNSET:
+        return f"{name} = {shown(new)}"
+    return f"{name}: {shown(old)} -> {'(no value)' if new is _UNSET else shown(new)}"

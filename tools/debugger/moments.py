@@ -1,4 +1,4 @@
-"""The points of a run at which a debugger can stand.
+"""The points of a run at which a debugger can stand, and the motions between them.
 
 States never change, so a moment holds references only, and one that is past looks just as it did.
 """
@@ -8,9 +8,12 @@ from typing import Literal
 
 from attrs import Factory, define, frozen
 
+from ...ir.program import Program
 from ...runtime.errors import RunError
 from ...runtime.machine.frames import Frame
 from ...runtime.values import State
+
+MotionKind = Literal["continue", "step", "next", "return", "back", "reverse"]
 
 
 @define(eq=False, repr=False)
@@ -61,3 +64,50 @@ class Moment:
     prior: State | None = None
     composites_under_way: Container[int] = ()
     error: RunError | None = None
+
+
+@frozen
+class Motion:
+    """A move from `origin`. `next` and `return` count from `place`, a node of its backtrace."""
+
+    kind: MotionKind
+    origin: Moment
+    place: int
+
+    @property
+    def backwards(self) -> bool:
+        return self.kind in ("back", "reverse")
+
+    @property
+    def stepping(self) -> bool:
+        return self.kind not in ("continue", "reverse")
+
+    def arrives(self, program: Program, moment: Moment) -> bool:
+        if not self.stepping or moment.kind != "before":
+            return False
+        if self.kind in ("next", "return"):
+            return self.sees(program, moment)
+        return not self.leaves_aside(moment)
+
+    def sees(self, program: Program, moment: Moment) -> bool:
+        """Is `moment` in this line of execution, and at a level where the step may end?"""
+        if not self.origin.thread.within(moment.thread):
+            return False
+        if self.kind not in ("next", "return"):
+            return True
+        ours, theirs = program.lineage(self.place)[:-1], program.lineage(moment.place)[:-1]
+        if theirs == ours:
+            return self.kind == "next"
+        further_out = theirs == ours[: len(theirs)]
+        return further_out and ours[len(theirs)] not in moment.composites_under_way
+
+    def leaves_aside(self, moment: Moment) -> bool:
+        """Is `moment` in an instance or a branch that runs beside the one being stepped through?"""
+        if not self.stepping:
+            return False
+        followed = self._followed(moment.serial)
+        return not (moment.thread.within(followed) or followed.within(moment.thread))
+
+    def _followed(self, serial: int) -> Thread:
+        """When an instance ends, stepping goes on with whatever else its parent has forked."""
+        return next(each for each in self.origin.thread.ancestry() if each.lives_at(serial))

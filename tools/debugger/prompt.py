@@ -14,9 +14,8 @@ from .breakpoint_commands import BreakpointCommands
 from .commands import Action, help_text, misuse, number, parse, pieces
 from .core import Debugger, Stop
 from .display import Display
-from .formulas import Formula, names_in
-from .moments import Moment
-from .motions import Motion, MotionKind
+from .expressions import Expression, names_in
+from .moments import Moment, Motion, MotionKind
 from .stack import SourceFrame, backtrace
 from .targets import last_line
 
@@ -142,7 +141,7 @@ class Prompt:
         return self._position()
 
     def _thread(self, text: str) -> Iterator[str]:
-        positions = self.debugger.record.positions(self._stop.moment)
+        positions = self.debugger.history.positions(self._stop.moment)
         if not text:
             return self._display.threads(positions, self._moment)
         chosen = [moment for moment in positions if moment.thread.number == number(text)]
@@ -153,7 +152,7 @@ class Prompt:
 
     def _print(self, text: str) -> Iterable[str]:
         if text:
-            return [shown(Formula(text, self.debugger.limits).value_in(self._frame), None)]
+            return [shown(Expression(text, self.debugger.limits).value_in(self._frame), None)]
         state = self._frame.state
         fields = [printable(f"{name} = {shown(value)}") for name, value in state.items()]
         return fields or ["The state is empty."]

@@ -10,7 +10,7 @@ from ...ir.errors import FixirError
 from ...ir.program import ROOT, Program
 from ...ir.source import Source, Span
 from ...ir.text import counted, did_you_mean
-from .views import can_run
+from .stack import can_run
 
 _POSITION = re.compile(r"(?:(?P<file>.+?):)??(?P<line>[0-9]{1,9})(?::(?P<column>[0-9]{1,9}))?")
 _INSTANCE = re.compile(r"(?P<name>.+)\[(?P<index>[0-9]{1,9})\]")

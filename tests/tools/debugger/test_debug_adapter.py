@@ -53,11 +53,13 @@ def scopes(client, frame):
     return {scope["name"]: scope for scope in client.ask("scopes", frameId=frame["id"])["scopes"]}
 
 
+@pytest.mark.slow
 def test_with_the_client_of_visual_studio_code(launcher):
     printed = node("debug_adapter.js", sys.executable, launcher, ROOT / "examples" / "debugging")
     assert printed == "1072.0\n"
 
 
+@pytest.mark.slow
 def test_that_client_finds_a_bundle_s_source_present_or_absent(launch, launcher, tmp_path):
     write(tmp_path / "flow.yaml", NESTED)
     printed = node("debug_bundle.js", sys.executable, launcher, tmp_path)
@@ -179,6 +181,7 @@ def test_nothing_that_a_handler_writes_or_reads_breaks_the_stream(tmp_path):
         client.ask("disconnect")
 
 
+@pytest.mark.slow
 def test_pause_and_a_disconnect_while_a_handler_blocks(tmp_path):
     edges = [
         {"from": "spin", "condition": {"if": "n > 0", "then": "spin", "else": "END"}},
@@ -235,6 +238,7 @@ def test_bad_requests_are_refused_and_the_session_goes_on(launch, tmp_path):
 
 
 @pytest.mark.parametrize("stream", ["hello\n", "Content-Length: -1\n\n", "Content-Length: 1\n\n{"])
+@pytest.mark.slow
 def test_a_broken_stream_is_an_error(stream):
     done = cli("dap", stdin=stream)
     assert (done.returncode, done.stdout) == (1, "")

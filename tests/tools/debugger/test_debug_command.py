@@ -57,6 +57,7 @@ def test_a_failed_run_has_the_status_of_a_failure(folder):
     assert done.returncode == 1 and "The run failed here:\n> first > twice" in done.stdout
 
 
+@pytest.mark.slow
 def test_on_a_terminal_enter_repeats_and_an_interrupt_pauses(tmp_path):
     pty = pytest.importorskip("pty")
     edges = [{"from": "spin", "condition": {"if": "n > 0", "then": "spin", "else": "END"}}]
@@ -114,6 +115,7 @@ def test_a_run_in_which_no_node_fires_says_so(tmp_path):
     ("redirection", "last"),
     [("<utf-8-sig", '"é"'), ("<utf-16", '"é"'), ("<&-", "> first  (first)")],
 )
+@pytest.mark.slow
 def test_commands_come_in_any_encoding_or_not_at_all(folder, redirection, last):
     for encoding in ("utf-8-sig", "utf-16"):
         (folder / encoding).write_bytes("step\r\np 'é'\r\n".encode(encoding))

@@ -11,12 +11,14 @@ from support import build
 from support.debugger import Session
 from support.random_graphs import random_fixture, visit
 
+SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 30))]
+
 
 def counting(calls):
     return {"visit": lambda state, ctx: calls.append(ctx.node_id) or visit(state, ctx)}
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_wandering_changes_neither_the_result_nor_the_calls(seed):
     bundle, plain, debugged = build(random_fixture(seed)), [], []
     expected = fixir.link(bundle, counting(plain)).run().state
@@ -26,7 +28,7 @@ def test_wandering_changes_neither_the_result_nor_the_calls(seed):
     assert Counter(debugged) == Counter(plain)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_each_hit_is_shown_once_however_one_moves_forwards(seed):
     bundle = build(random_fixture(seed))
     program = bundle.select().program

@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from queue import SimpleQueue
-from typing import Any
 
 from attrs import frozen
 
@@ -18,14 +17,12 @@ from ....runtime.errors import RunError
 from ....runtime.flow import Flow, Result
 from ...values import shown
 from ..core import Debugger, Stop, exit_status
-from ..motions import Motion, MotionKind
+from ..moments import Motion, MotionKind
 from ..stack import thread_name
-from .breakpoints import Wishes
-from .capture import Capture
-from .inspection import Inspection
+from .breakpoints import ClientBreakpoints
+from .inspection import Handles, Inspection, data_breakpoint_info
 from .sources import Conventions, Sources
-from .variables import Handles, data_breakpoint_info
-from .wire import Json, Request, member
+from .transport import Capture, Json, Request, invalid_request, member
 
 CAPABILITIES = {
     "supportsConfigurationDoneRequest": True,
@@ -76,9 +73,9 @@ class _Session:
 
 class Adapter:
     def __init__(self, capture: Capture, load: Callable[[Json], Launch]) -> None:
-        self._capture, self._wire, self._load = capture, capture.wire, load
+        self._capture, self._connection, self._load = capture, capture.connection, load
         self._conventions = Conventions()
-        self._wishes, self._handles = Wishes(), Handles()
+        self._breakpoints, self._handles = ClientBreakpoints(), Handles()
         self._session: _Session | None = None
         self._inspection: Inspection | None = None
         self._motions: SimpleQueue[Motion | None] = SimpleQueue()
@@ -93,9 +90,9 @@ class Adapter:
             "initialize": self._initialize,
             "launch": self._launch,
             "configurationDone": self._configuration_done,
-            "setBreakpoints": self._set_line_breakpoints,
-            "setFunctionBreakpoints": lambda given: self._wishes.replace("function", _all(given)),
-            "setDataBreakpoints": lambda given: self._wishes.replace("data", _all(given)),
+            "setBreakpoints": partial(self._breakpoints.replace, "line"),
+            "setFunctionBreakpoints": partial(self._breakpoints.replace, "function"),
+            "setDataBreakpoints": partial(self._breakpoints.replace, "data"),
             "setExceptionBreakpoints": self._set_exception_breakpoints,
             "dataBreakpointInfo": partial(data_breakpoint_info, self._handles),
             "threads": self._threads,
@@ -139,13 +136,13 @@ class Adapter:
         self._inspection = Inspection(session.debugger, stop, session.sources, self._handles)
         living = set(self._inspection.positions)
         for number in sorted(living ^ self._announced):
-            self._wire.event(
+            self._connection.event(
                 "thread", reason="started" if number in living else "exited", threadId=number
             )
         self._announced = living
         thread = stop.moment.thread.number
-        self._wire.event(
-            "stopped", threadId=thread, allThreadsStopped=True, **self._wishes.reason_for(stop)
+        self._connection.event(
+            "stopped", threadId=thread, allThreadsStopped=True, **self._breakpoints.reason_for(stop)
         )
         return self._motions.get()
 
@@ -165,8 +162,8 @@ class Adapter:
             self._print(outcome.render(), "stderr")
         elif outcome is not None:
             self._print(f"{outcome.outcome}: {shown(outcome.state, None)}")
-        self._wire.event("exited", exitCode=exit_status(outcome))
-        self._wire.event("terminated")
+        self._connection.event("exited", exitCode=exit_status(outcome))
+        self._connection.event("terminated")
 
     def _listen(self) -> None:
         try:
@@ -182,7 +179,7 @@ class Adapter:
     def _answer(self) -> bool:
         """Answer one request, and say whether there may be more."""
         try:
-            request = self._wire.receive()
+            request = self._connection.receive()
         except FixirError as error:
             request, self._fault = None, error
         if request is None:
@@ -194,10 +191,10 @@ class Adapter:
     def _dispatch(self, request: Request) -> None:
         try:
             if request.command not in self._requests:
-                raise _untimely(f"the request `{request.command}` is not supported")
-            self._wire.respond(request, self._requests[request.command](request.arguments))
+                raise invalid_request(f"the request `{request.command}` is not supported")
+            self._connection.respond(request, self._requests[request.command](request.arguments))
         except FixirError as error:
-            self._wire.refuse(request, error)
+            self._connection.refuse(request, error)
         while self._afterwards:
             self._afterwards.pop(0)()
 
@@ -207,12 +204,12 @@ class Adapter:
             int(member(given, "columnsStartAt1", bool, True)),
             member(given, "pathFormat", str, "path") == "uri",
         )
-        self._afterwards.append(partial(self._wire.event, "initialized"))
+        self._afterwards.append(partial(self._connection.event, "initialized"))
         return CAPABILITIES
 
     def _launch(self, given: Json) -> None:
         if self._session is not None:
-            raise _untimely("a program has been launched already")
+            raise invalid_request("a program has been launched already")
         try:
             launch = self._load(given)
         except FixirError as error:
@@ -222,21 +219,17 @@ class Adapter:
         sources = Sources(linked.selection.source, launch.program, self._conventions, linked.limits)
         self._session = _Session(launch, Debugger(launch.flow, self, launch.history), sources)
         for answer in (
-            self._wishes.launch(self._session.debugger, sources) if launch.debugging else ()
+            self._breakpoints.launch(self._session.debugger, sources) if launch.debugging else ()
         ):
-            self._wire.event("breakpoint", reason="changed", breakpoint=answer)
+            self._connection.event("breakpoint", reason="changed", breakpoint=answer)
 
     def _configuration_done(self, _: Json) -> None:
         self._configured = True
 
-    def _set_line_breakpoints(self, given: Json) -> Json:
-        written = _all(given) or [{"line": line} for line in member(given, "lines", list, [])]
-        return self._wishes.replace("line", written, member(given, "source", dict))
-
     def _set_exception_breakpoints(self, given: Json) -> None:
         filters = member(given, "filters", list)
         self._stops_on_failure = "uncaught" in filters
-        self._wishes.replace("exception", [{}] if "all" in filters else [])
+        self._breakpoints.replace("exception", {"breakpoints": [{}] if "all" in filters else []})
 
     def _threads(self, _: Json) -> Json:
         inspection, threads = self._inspection, [{"id": 1, "name": "main"}]
@@ -251,7 +244,7 @@ class Adapter:
     def _source(self, _: Json) -> Json:
         source = self._launched().sources.source
         if source is None:
-            raise _untimely("this bundle is stripped: launch it with its `map`")
+            raise invalid_request("this bundle is stripped: launch it with its `map`")
         return {"content": source.text}
 
     def _pause(self, _: Json) -> None:
@@ -277,22 +270,13 @@ class Adapter:
 
     def _launched(self) -> _Session:
         if self._session is None:
-            raise _untimely("no program has been launched")
+            raise invalid_request("no program has been launched")
         return self._session
 
     def _stopped(self) -> Inspection:
         if (inspection := self._inspection) is None:
-            raise _untimely("the run is not stopped")
+            raise invalid_request("the run is not stopped")
         return inspection
 
     def _print(self, text: str, category: str = "console") -> None:
-        self._wire.event("output", category=category, output=f"{text}\n")
-
-
-def _all(given: Json) -> list[Any]:
-    written: list[Any] = member(given, "breakpoints", list, [])
-    return written
-
-
-def _untimely(message: str) -> FixirError:
-    return FixirError("invalid_request", message)
+        self._connection.event("output", category=category, output=f"{text}\n")

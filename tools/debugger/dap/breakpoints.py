@@ -9,11 +9,10 @@ from attrs import frozen
 from ....ir.errors import FixirError
 from ..breakpoints import Breakpoint, Failure, Trigger, change_of
 from ..core import Debugger, Stop
-from ..formulas import Formula
-from ..messages import in_a_line
+from ..expressions import Expression, in_a_line
 from ..targets import Target, find_line, find_name
 from .sources import Sources
-from .wire import Json, member
+from .transport import Json, member
 
 Kind = Literal["line", "function", "data", "exception"]
 
@@ -26,7 +25,7 @@ _REASONS = {
 
 
 @frozen(eq=False)
-class Wish:
+class Requested:
     """A breakpoint as the client wrote it."""
 
     number: int
@@ -35,27 +34,29 @@ class Wish:
     source: Json
 
 
-class Wishes:
+class ClientBreakpoints:
     def __init__(self) -> None:
         self._numbers = count(1)
-        self._sets: dict[tuple[Kind, str], list[Wish]] = {}
-        self._granted: dict[Wish, Breakpoint] = {}
+        self._sets: dict[tuple[Kind, str], list[Requested]] = {}
+        self._verified: dict[Requested, Breakpoint] = {}
         self._launched: tuple[Debugger, Sources] | None = None
 
-    def replace(self, kind: Kind, written: list[Json], source: Json | None = None) -> Json:
-        source = source or {}
+    def replace(self, kind: Kind, given: Json) -> Json:
+        lines = [{"line": line} for line in member(given, "lines", list, [])]
+        written = member(given, "breakpoints", list, []) or lines
+        source = member(given, "source", dict) if kind == "line" else {}
         file = member(source, "path", str, "") or member(source, "name", str, "")
         for old in self._sets.get((kind, file), ()):
-            self._granted.pop(old, None)
-        wishes = [Wish(next(self._numbers), kind, each, source) for each in written]
-        self._sets[kind, file] = wishes
-        return {"breakpoints": self._grant(wishes)}
+            self._verified.pop(old, None)
+        batch = [Requested(next(self._numbers), kind, each, source) for each in written]
+        self._sets[kind, file] = batch
+        return {"breakpoints": self._verify(batch)}
 
     def launch(self, debugger: Debugger, sources: Sources) -> Iterator[Json]:
-        """Yield the answer to each wish that had to wait for the program."""
+        """Yield the answer to each breakpoint that had to wait for the program."""
         self._launched = debugger, sources
-        for wishes in self._sets.values():
-            yield from self._grant(wishes)
+        for batch in self._sets.values():
+            yield from self._verify(batch)
 
     def reason_for(self, stop: Stop) -> Json:
         """Return how a `stopped` event explains `stop`."""
@@ -63,48 +64,51 @@ class Wishes:
         if stop.reason == "oldest":
             why = {"reason": "entry", "description": "The record goes no further back"}
         if stop.reason == "breakpoint":
-            kinds = {each: wish.kind for wish, each in self._granted.copy().items()}
+            kinds = {each: requested.kind for requested, each in self._verified.copy().items()}
             why["reason"] = _REASONS[kinds.get(stop.hits[0], "line")]
             why["hitBreakpointIds"] = [hit.number for hit in stop.hits]
         if stop.moment.error is not None:
             why |= {"reason": "exception", "text": stop.moment.error.message}
         return why
 
-    def _grant(self, wishes: list[Wish]) -> list[Json]:
+    def _verify(self, batch: list[Requested]) -> list[Json]:
         if self._launched is None:
             pending = {
                 "verified": False,
                 "reason": "pending",
                 "message": "nothing is being debugged",
             }
-            return [{"id": wish.number, **pending} for wish in wishes]
+            return [{"id": requested.number, **pending} for requested in batch]
         debugger, sources = self._launched
-        answers = [{"id": wish.number, **self._answer(wish, debugger, sources)} for wish in wishes]
-        debugger.breakpoints.all = tuple(self._granted.values())
+        answers = [
+            {"id": requested.number, **self._answer(requested, debugger, sources)}
+            for requested in batch
+        ]
+        debugger.breakpoints.all = tuple(self._verified.values())
         return answers
 
-    def _answer(self, wish: Wish, debugger: Debugger, sources: Sources) -> Json:
+    def _answer(self, requested: Requested, debugger: Debugger, sources: Sources) -> Json:
         try:
-            trigger = _trigger(wish, debugger, sources)
-            condition = member(wish.written, "condition", str, "").strip()
-            formula = Formula(condition, debugger.limits) if condition else None
+            trigger = _trigger(requested, debugger, sources)
+            condition = member(requested.written, "condition", str, "").strip()
+            expression = Expression(condition, debugger.limits) if condition else None
         except FixirError as error:
             return {"verified": False, "reason": "failed", "message": in_a_line(error)}
-        self._granted[wish] = Breakpoint(wish.number, trigger, formula)
+        self._verified[requested] = Breakpoint(requested.number, trigger, expression)
         first = trigger.places[0] if isinstance(trigger, Target) else None
         location = None if first is None else debugger.selection.location(first)
         return {"verified": True, **sources.position(location)}
 
 
-def _trigger(wish: Wish, debugger: Debugger, sources: Sources) -> Trigger:
+def _trigger(requested: Requested, debugger: Debugger, sources: Sources) -> Trigger:
     selection = debugger.selection
-    match wish.kind:
+    match requested.kind:
         case "line":
-            file = sources.file_named(wish.source)
-            return find_line(selection, file, *sources.line_and_column(wish.written))
+            file = sources.file_named(requested.source)
+            return find_line(selection, file, *sources.line_and_column(requested.written))
         case "function":
-            return find_name(selection.program, member(wish.written, "name", str).strip())
+            return find_name(selection.program, member(requested.written, "name", str).strip())
         case "data":
-            return change_of(selection, member(wish.written, "dataId", str))
+            return change_of(selection, member(requested.written, "dataId", str))
         case "exception":
             return Failure()

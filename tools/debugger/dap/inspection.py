@@ -1,24 +1,53 @@
-"""Answers the client's questions about a run that is stopped."""
+"""What the client sees of a run that is stopped: its frames, scopes and tree of variables."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from ....ir.errors import FixirError
+from attrs import frozen
+
+from ....ir.types import kind_of
 from ....runtime.values import settled
 from ...values import changed_keys, shown
 from ..core import Debugger, Stop
-from ..formulas import INDEX, Formula
+from ..expressions import INDEX, Expression
 from ..moments import Moment
-from ..stack import SourceFrame, backtrace
-from ..views import transition
+from ..stack import SourceFrame, backtrace, transition
 from .sources import Sources
-from .variables import Fields, Handles, described, variables
-from .wire import Json, member
+from .transport import Json, invalid_request, member
+
+
+@frozen
+class Fields:
+    """A state, as opposed to a dict within one. Only its members can be watched."""
+
+    state: Mapping[str, Any]
+
+
+class Handles:
+    """Numbers by which the client refers to things, for as long as the run stays stopped."""
+
+    def __init__(self) -> None:
+        self._things: dict[int, Any] = {}
+        self._last = 0
+
+    def add(self, thing: Any) -> int:
+        self._last += 1
+        self._things[self._last] = thing
+        return self._last
+
+    def get(self, number: int, kind: Any) -> Any:
+        if not isinstance(self._things.get(number), kind):
+            raise invalid_request(f"the reference {number} is unknown or has expired")
+        return self._things[number]
+
+    def expire(self) -> None:
+        self._things = {}
 
 
 class Inspection:
     def __init__(self, debugger: Debugger, stop: Stop, sources: Sources, handles: Handles) -> None:
         self.stop = stop
-        self.positions = {m.thread.number: m for m in debugger.record.positions(stop.moment)}
+        self.positions = {m.thread.number: m for m in debugger.history.positions(stop.moment)}
         self._debugger = debugger
         self._sources = sources
         self._handles = handles
@@ -27,7 +56,7 @@ class Inspection:
     def position(self, arguments: Json) -> Moment:
         number = member(arguments, "threadId", int, self.stop.moment.thread.number)
         if number not in self.positions:
-            raise FixirError("invalid_request", f"there is no thread {number}")
+            raise invalid_request(f"there is no thread {number}")
         return self.positions[number]
 
     def stack_trace(self, arguments: Json) -> Json:
@@ -58,14 +87,14 @@ class Inspection:
         return {"variables": variables(self._handles, reference, only, start, count)}
 
     def evaluate(self, arguments: Json) -> Json:
-        formula = Formula(member(arguments, "expression", str), self._debugger.limits)
-        value = formula.value_in(self._frame(arguments))
+        expression = Expression(member(arguments, "expression", str), self._debugger.limits)
+        value = expression.value_in(self._frame(arguments))
         return {"result": shown(value, None), **described(self._handles, value)}
 
     def exception_info(self, arguments: Json) -> Json:
         moment = self.position(arguments)
         if (error := moment.error) is None:
-            raise FixirError("invalid_request", "this thread has not failed")
+            raise invalid_request("this thread has not failed")
         return {
             "exceptionId": error.category,
             "description": error.message,
@@ -102,3 +131,36 @@ class Inspection:
             }
             for field in changed_keys(old, new)
         }
+
+
+def described(handles: Handles, value: Any) -> Json:
+    """Return what a variable and the result of an evaluation have in common."""
+    value = settled(value)
+    description = {"type": kind_of(value), "variablesReference": 0}
+    if isinstance(value, list | dict) and value:
+        count = "indexedVariables" if isinstance(value, list) else "namedVariables"
+        description |= {"variablesReference": handles.add(value), count: len(value)}
+    return description
+
+
+def variables(handles: Handles, reference: int, only: str, start: int, count: int) -> list[Json]:
+    holder = handles.get(reference, Fields | dict | list)
+    indexed = isinstance(holder, list)
+    if only == ("named" if indexed else "indexed"):
+        return []
+    members: Any = holder.state if isinstance(holder, Fields) else holder
+    keys = (range(len(members)) if indexed else list(members))[start:][: count or None]
+    return [_variable(handles, key, members[key]) for key in keys]
+
+
+def data_breakpoint_info(handles: Handles, given: Json) -> Json:
+    name, holder = member(given, "name", str), member(given, "variablesReference", int, 0)
+    if holder and not isinstance(handles.get(holder, Fields | dict | list), Fields):
+        return {"dataId": None, "description": "only a whole field can be watched"}
+    return {"dataId": name, "description": name, "accessTypes": ["write"], "canPersist": True}
+
+
+def _variable(handles: Handles, key: Any, value: Any) -> Json:
+    whole = isinstance(value, str)  # It cannot be expanded, so this is the only way to read it.
+    text = shown(value, None) if whole else shown(value)
+    return {"name": str(key), "value": text, **described(handles, value)}

@@ -12,7 +12,7 @@ from ....ir.files import read_bytes
 from ....ir.limits import Limits
 from ....ir.source import Location, Source
 from ..targets import base_name
-from .wire import Json, member
+from .transport import Json, member
 
 REFERENCE = 1
 """A bundle embeds one source, and this is the number by which a client asks for it."""

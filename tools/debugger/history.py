@@ -1,7 +1,7 @@
 """The watcher that turns a run into moments, and keeps the latest of them."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import count, dropwhile, takewhile
 from typing import Literal
 
@@ -15,14 +15,13 @@ from ...runtime.machine.frames import Frame, Strand
 from ...runtime.machine.suspension import Suspend
 from ...runtime.machine.watcher import Watcher
 from ...runtime.values import State
-from .composites import Composites
 from .moments import Moment, Thread
 
 DEFAULT_HISTORY = 10_000
 """How many steps of a run are kept."""
 
 
-class Record(Watcher):
+class History(Watcher):
     """Tells `listener` of each moment as it happens. The whole run waits while it listens."""
 
     def __init__(self, program: Program, history: int, listener: Callable[[Moment], None]) -> None:
@@ -156,3 +155,40 @@ def _first_cause(error: BaseException | None) -> BaseException | None:
     while isinstance(error, RunError) and error.__cause__ is not None:
         error = error.__cause__
     return error
+
+
+Crossing = tuple[Literal["before", "after"], int, State | None]
+"""A composite begins or ends. One that ends comes with the state that it began with."""
+
+
+class Composites:
+    """Tells when the composites of a canvas graph begin and end.
+
+    They have no code, and the schedule may interleave their nodes with others. So one is under way
+    from its first node that fires until the run leaves the stretch of code that has its nodes.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.under_way: frozenset[int] = frozenset()
+        self._program = program
+        self._began_with: dict[int, State] = {}
+        self._stretches = {place: (start, start) for place, start in program.starts.items()}
+        for place in reversed(range(ROOT + 1, len(program.places))):
+            if (own := self._stretches.get(place)) is not None:
+                parent = program.places[place].parent
+                first, last = self._stretches.get(parent, own)
+                self._stretches[parent] = min(first, own[0]), max(last, own[1])
+
+    def move_to(self, node: int | None, state: State) -> Iterator[Crossing]:
+        """Yield what happens before `node` fires, or with None before the run ends."""
+        address = -1 if node is None else self._program.starts[node]
+        for place in list(reversed(self._began_with)):
+            first, last = self._stretches[place]
+            if not first <= address <= last:
+                self.under_way -= {place}
+                yield "after", place, self._began_with.pop(place)
+        for place in self._program.lineage(node or ROOT)[:-1]:
+            if place not in self.under_way:
+                self.under_way |= {place}
+                self._began_with[place] = state
+                yield "before", place, None

@@ -22,7 +22,7 @@ def names_in(frame: SourceFrame, whole: bool = False) -> State:
     return extra | frame.shorthands | frame.state
 
 
-class Formula:
+class Expression:
     """An expression. Whatever is wrong with it, or goes wrong in it, is a `FixirError`."""
 
     def __init__(self, text: str, limits: Limits) -> None:
@@ -54,3 +54,7 @@ class Formula:
             return bool(value)
         except Exception as error:
             raise FixirError("evaluation_failed", message_of(error)) from error
+
+
+def in_a_line(error: FixirError) -> str:
+    return error.message + (f" ({error.help})" if error.help else "")

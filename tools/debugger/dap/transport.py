@@ -1,15 +1,24 @@
-"""The protocol's framing: a header with a length, and then that many bytes of JSON."""
+"""The protocol's streams. A message is a header with a length, and that many bytes of JSON.
 
+They move to private file descriptors. Standard input then reads nothing, and standard output and
+error become pipes, so that `print`, `os.write` and subprocesses all end up as output events.
+"""
+
+import codecs
+import io
 import json
+import os
+import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 from attrs import frozen
 
 from ....ir.errors import FixirError
 from ....ir.text import brief
-from ..messages import in_a_line
+from ..expressions import in_a_line
 
 Json = dict[str, Any]
 
@@ -17,6 +26,8 @@ _LONGEST_HEADER = 1_024
 _LONGEST_MESSAGE = 64 * 2**20
 _KINDS = {str: "a string", int: "an integer", bool: "a boolean", list: "a list", dict: "an object"}
 _REQUIRED: Any = object()
+_POLL_SECONDS = 0.02
+_MORE_THAN_A_PIPE_HOLDS = 2**20
 
 
 @frozen
@@ -26,7 +37,7 @@ class Request:
     arguments: Any
 
 
-class Wire:
+class Connection:
     """Any thread may send. Once the client has gone, what is sent is dropped."""
 
     def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
@@ -41,7 +52,7 @@ class Wire:
             try:
                 message = json.loads(self._incoming.read(length))
             except (ValueError, RecursionError) as error:
-                raise _broken(f"a message is not JSON: {error}") from error
+                raise invalid_request(f"a message is not JSON: {error}") from error
             if member(message, "type", str) == "request":
                 seq, command = member(message, "seq", int), member(message, "command", str)
                 return Request(seq, command, message.get("arguments") or {})
@@ -66,11 +77,13 @@ class Wire:
             if not line.strip() and length is not None:
                 return length
             if line.strip() and not colon:
-                raise _broken(f"expected a header, not {brief(line.decode(errors='replace'))}")
+                raise invalid_request(
+                    f"expected a header, not {brief(line.decode(errors='replace'))}"
+                )
             if name.lower() == b"content-length":
                 length = int(value) if value.isdigit() else -1
                 if not 0 <= length <= _LONGEST_MESSAGE:
-                    raise _broken(f"a length must be a number up to {_LONGEST_MESSAGE:,}")
+                    raise invalid_request(f"a length must be a number up to {_LONGEST_MESSAGE:,}")
         return None
 
     def _send(self, message: Json) -> None:
@@ -84,13 +97,13 @@ class Wire:
 def member(within: Any, name: str, kind: type, default: Any = _REQUIRED) -> Any:
     """Return a member of a JSON object from the client, or raise if it is not of that `kind`."""
     if not isinstance(within, dict):
-        raise _broken(f"expected an object with `{name}`, not {brief(within)}")
+        raise invalid_request(f"expected an object with `{name}`, not {brief(within)}")
     value = within.get(name)
     if value is None and default is not _REQUIRED:
         return default
     if type(value) is not kind:
         actual = "it is missing" if value is None else f"it is {brief(value)}"
-        raise _broken(f"`{name}` must be {_KINDS[kind]}, but {actual}")
+        raise invalid_request(f"`{name}` must be {_KINDS[kind]}, but {actual}")
     return value
 
 
@@ -98,5 +111,67 @@ def _response(request: Request, **parts: Any) -> Json:
     return {"type": "response", "request_seq": request.seq, "command": request.command, **parts}
 
 
-def _broken(message: str) -> FixirError:
+def invalid_request(message: str) -> FixirError:
     return FixirError("invalid_request", message)
+
+
+class Capture:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._lock = threading.Lock()
+        decoder = codecs.getincrementaldecoder("utf-8")
+        self._pipes = [
+            (category, _piped(descriptor), decoder("replace"))
+            for descriptor, category in ((1, "stdout"), (2, "stderr"))
+        ]
+
+    def drain(self) -> bool:
+        """Send all that has been written so far, and say whether there was any."""
+        found = False
+        with self._lock:
+            for category, pipe, decoder in self._pipes:
+                with suppress(BlockingIOError):
+                    if text := decoder.decode(os.read(pipe, _MORE_THAN_A_PIPE_HOLDS)):
+                        self.connection.event("output", category=category, output=text)
+                        found = True
+        return found
+
+    def pump(self, done: threading.Event) -> None:
+        while not done.wait(0 if self.drain() else _POLL_SECONDS):
+            pass
+
+
+@contextmanager
+def captured_streams() -> Iterator[Capture]:
+    """Standard error comes back afterwards. Standard output joins it, since handlers may linger."""
+    connection, errors = (
+        Connection(os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")),
+        os.dup(2),
+    )
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    capture, done = Capture(connection), threading.Event()
+    sys.stdout, sys.stderr = _unbuffered(1), _unbuffered(2)
+    pump = threading.Thread(target=capture.pump, args=(done,), daemon=True)
+    pump.start()
+    try:
+        yield capture
+    finally:
+        os.dup2(errors, 1)
+        os.dup2(errors, 2)
+        done.set()
+        pump.join()
+
+
+def _piped(descriptor: int) -> int:
+    """Turn a descriptor into a pipe, and return the pipe's other end."""
+    reading, writing = os.pipe()
+    os.dup2(writing, descriptor)
+    os.close(writing)
+    os.set_blocking(reading, False)
+    return reading
+
+
+def _unbuffered(descriptor: int) -> io.TextIOWrapper:
+    raw = io.FileIO(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
