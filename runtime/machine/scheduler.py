@@ -57,7 +57,7 @@ class Workers:
             await asyncio.wait(busy)
 
     async def work(self) -> None:
-        owed_a_start = self.group.simultaneous and not (self.stop and not _is_failure(self.stop))
+        owed_a_start = self.group.simultaneous and (self.stop is None or _is_failure(self.stop))
         queue, run_member, execute = self.queue, self.group.run_member, self.execute
         while queue and (owed_a_start or not (self.stop or self.cancelled)):
             index, owed_a_start = queue.popleft(), False

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from attrs import frozen
+from attrs import Factory, define, frozen
 
 from ..values import State, Update
 from .frames import Frame
@@ -16,6 +16,7 @@ class Descriptor:
     metadata: Any = None
 
 
+@define(eq=False, repr=False, auto_exc=False, slots=False)
 class Suspend(BaseException):
     """Unwinds a run from `ctx.suspend`. No `except Exception` can stop it.
 
@@ -25,26 +26,16 @@ class Suspend(BaseException):
     as the same `attempt`.
     """
 
-    def __init__(
-        self,
-        descriptor: Descriptor,
-        completes: bool,
-        frame: Frame,
-        place: int,
-        state: State,
-        update: Update,
-        attempt: int,
-    ) -> None:
-        super().__init__(descriptor.signal_id)
-        self.descriptor = descriptor
-        self.completes = completes
-        self.frame = frame
-        self.origin = self.place = place
-        self.state = state
-        self.update = update
-        self.attempt = attempt
-        self.states: dict[Frame, State] = {}
-        """The states that frames had before their middleware, as noted on the way out."""
+    descriptor: Descriptor
+    completes: bool
+    frame: Frame
+    place: int
+    state: State
+    update: Update
+    attempt: int
+    origin: int = Factory(lambda self: self.place, takes_self=True)
+    states: dict[Frame, State] = Factory(dict)
+    """The states that frames had before their middleware, as noted on the way out."""
 
     def state_around(self, inner: Frame) -> State:
         """Return the state with which the node that opened `inner` was reached."""

@@ -10,15 +10,15 @@ from contextlib import suppress
 from contextvars import copy_context
 from functools import cached_property
 from hashlib import sha256
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from ..errors.causes import describe
 from ..errors.portable import Pickler, dumps
 from ..machine.code import Linked
 from ..machine.coroutines import awaited
-from .batch import Batch, Report
 from .payload import Unsendable, pack
-from .worker import run_batch, serve
+from .worker import Batch, Report, run_batch, serve
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class Channel:
         """
         if self._shares_memory is None:
             token = bytearray(os.urandom(8))
-            self._shares_memory = await self._call(running, _echo, token) is token
+            self._shares_memory = await self._call(running, itemgetter(0), [token]) is token
         if self._shares_memory:
             return await self._call(running, copy_context().run, run_batch, self._linked, batch)
         key, payload = self._payload
@@ -104,7 +104,3 @@ class Channel:
             raise BrokenExecutor("it dropped a batch, as it does on shutting down") from error
         except Exception as error:
             raise BrokenExecutor(describe(error)) from error
-
-
-def _echo(value: object) -> object:
-    return value

@@ -21,10 +21,10 @@ from ..machine.host import LocalHost
 from ..machine.locations import error_at
 from ..machine.run import Execute, Run, Stop
 from ..values import settled
-from .batch import SLICE_SECONDS, Batch, Opening, Report
 from .channel import Channel
 from .moments import framed, replay
 from .payload import Unsendable, users
+from .worker import SLICE_SECONDS, Batch, Report
 
 _GROWTH = 8
 _LARGEST_BATCH = 4_096
@@ -72,7 +72,7 @@ class _Dispatcher:
         # An append extends a `Prefix` in place, which instances on other threads must not do.
         self.shared = {name: settled(value) for name, value in group.shared.items()}
         self.lineage = tuple(
-            Opening(frame.place, group.run.linked.schemas.index(frame.schema), frame.index)
+            (frame.place, group.run.linked.schemas.index(frame.schema), frame.index)
             for frame in group.frame.lineage()
         )
         self.size = 1

@@ -6,8 +6,9 @@ import pickletools
 import site
 import sys
 import sysconfig
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from importlib import abc, machinery, util
+from pathlib import Path
 from types import ModuleType
 
 from attrs import frozen
@@ -28,7 +29,7 @@ def files_behind(pickles: Iterable[bytes]) -> dict[str, ModuleFile]:
     named = {name for data in pickles for _, name, _ in pickletools.genops(data) if name in loose}
     folders = {os.path.dirname(loose[name]) for name in loose if name in named}
     return {
-        name: _read(path)
+        name: ModuleFile(path, Path(path).read_bytes())
         for name, path in loose.items()
         if os.path.dirname(path) in folders and name not in ("__main__", "__mp_main__")
     }
@@ -45,51 +46,37 @@ def _loose_modules() -> dict[str, str]:
     }
 
 
-def _read(path: str) -> ModuleFile:
-    with open(path, "rb") as file:
-        return ModuleFile(path, file.read())
-
-
 def provide(files: dict[str, ModuleFile]) -> None:
     """Make `import` give these modules from now on.
 
     One that this process has itself imported from the same path stays, as after a fork.
     """
-    if _FINDER not in sys.meta_path:
-        sys.meta_path.insert(0, _FINDER)
+    if _IMPORTER not in sys.meta_path:
+        sys.meta_path.insert(0, _IMPORTER)
     foreign = {
         name: file
         for name, file in files.items()
-        if name in _FINDER.files or getattr(sys.modules.get(name), "__file__", None) != file.path
+        if name in _IMPORTER.files or getattr(sys.modules.get(name), "__file__", None) != file.path
     }
-    if not foreign.items() <= _FINDER.files.items():
-        _FINDER.files |= foreign
+    if not foreign.items() <= _IMPORTER.files.items():
+        _IMPORTER.files |= foreign
         for name, file in foreign.items():  # All of them, since they may import each other.
             sys.modules.pop(name, None)
             linecache.cache.pop(file.path, None)
 
 
-class _Finder(abc.MetaPathFinder):
+class _Importer(abc.MetaPathFinder, abc.SourceLoader):  # type: ignore[misc]
     def __init__(self) -> None:
         self.files: dict[str, ModuleFile] = {}
 
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> machinery.ModuleSpec | None:
-        if (file := self.files.get(name)) is None:
-            return None
-        return util.spec_from_file_location(name, file.path, loader=_Loader(file))
-
-
-class _Loader(abc.SourceLoader):
-    def __init__(self, file: ModuleFile) -> None:
-        self._file = file
+    def find_spec(self, name: str, *_: object, **__: object) -> machinery.ModuleSpec | None:
+        return util.spec_from_loader(name, self) if name in self.files else None
 
     def get_filename(self, name: str) -> str:
-        return self._file.path
+        return self.files[name].path
 
     def get_data(self, path: str) -> bytes:
-        return self._file.source
+        return next(file.source for file in self.files.values() if file.path == path)
 
 
-_FINDER = _Finder()
+_IMPORTER = _Importer()

@@ -7,16 +7,18 @@ those within instances by negative numbers.
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import RunError
 from ..machine.forks import Group, Instances, group_of
 from ..machine.frames import Frame, Scope
 from ..machine.hooks import tell
 from ..machine.suspension import Suspend
-from ..machine.watcher import Isolation, Watcher
-from ..values import State
+from ..machine.watcher import Watcher
 
 Entry = tuple[Any, ...]
 """A moment, a frame's number, that frame's node, step and attempt, and what the moment adds."""
+
+
+def _noting(moment: str) -> Any:
+    return lambda log, frame, *details: log._write(moment, frame, *details)
 
 
 class MomentLog(Watcher):
@@ -28,26 +30,11 @@ class MomentLog(Watcher):
         self._schemas = {schema: index for index, schema in enumerate(schemas)}
         self._numbers: dict[Frame, int] = {}
 
-    def enter(self, frame: Frame, state: State) -> None:
-        self._write("enter", frame, state)
-
-    def reach(self, frame: Frame, state: State) -> None:
-        self._write("reach", frame, state)
-
-    def attempt(self, frame: Frame, state: State) -> None:
-        self._write("attempt", frame, state)
-
-    def commit(self, frame: Frame, state: State) -> None:
-        self._write("commit", frame, state)
-
-    def fail(self, frame: Frame, error: RunError, final: bool) -> None:
-        self._write("fail", frame, error, final)
+    enter, reach, attempt, commit = map(_noting, ("enter", "reach", "attempt", "commit"))
+    fail, isolate = map(_noting, ("fail", "isolate"))
 
     def suspend(self, frame: Frame, suspension: Suspend) -> None:
         self._write("suspend", frame, frameless(suspension))
-
-    def isolate(self, frame: Frame, isolation: Isolation) -> None:
-        self._write("isolate", frame, isolation)
 
     def fork(self, group: Group) -> None:
         self._write("fork", group.frame, group.pc, group.state, group.scope.attempt)
@@ -75,13 +62,11 @@ class MomentLog(Watcher):
 
 def frameless(suspension: Suspend) -> dict[str, Any]:
     """The run goes on from the fan-out, so it needs nothing of the frames within."""
-    return vars(suspension) | {"frame": None, "states": {}}
+    return {key: value for key, value in vars(suspension).items() if key not in ("frame", "states")}
 
 
 def framed(fields: dict[str, Any], frame: Frame) -> Suspend:
-    suspension = Suspend.__new__(Suspend, fields["descriptor"].signal_id)
-    vars(suspension).update(fields, frame=frame)
-    return suspension
+    return Suspend(frame=frame, **fields)
 
 
 def replay(group: Instances, entries: list[Entry], steps: int) -> None:

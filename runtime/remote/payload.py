@@ -8,7 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from attrs import frozen
+from attrs import define, frozen
 
 from ...ir.bundle import from_bytes
 from ...ir.instructions import FanOut, imports
@@ -21,13 +21,12 @@ from ..machine.code import FALLBACK, Handler, Linked
 from .modules import ModuleFile, files_behind, provide
 
 
+@define
 class Unsendable(Exception):
     """Something cannot pass between processes: the `handler` of that name, or else a value."""
 
-    def __init__(self, reason: str, handler: str | None = None) -> None:
-        super().__init__(reason, handler)
-        self.reason = reason
-        self.handler = handler
+    reason: str
+    handler: str | None = None
 
 
 @frozen

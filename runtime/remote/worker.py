@@ -7,13 +7,15 @@ import threading
 import time
 from typing import Any
 
+from attrs import frozen
+
 from ...ir.program import ROOT
 from ..errors import Abort, RunError
 from ..errors.causes import describe
 from ..errors.portable import Pickler, Portable, dumps
 from ..machine.code import FanOut, Linked
 from ..machine.coroutines import on_new_loop
-from ..machine.forks import Group, Instances
+from ..machine.forks import Group, Instances, Outcome
 from ..machine.frames import Frame, Scope
 from ..machine.host import LocalHost
 from ..machine.interpreter import execute
@@ -21,15 +23,53 @@ from ..machine.run import SESSION_ID, Execute, Run, Stop
 from ..machine.suspension import Suspend
 from ..machine.watcher import Watcher, watch
 from ..values import State
-from .batch import SLICE_SECONDS, Batch, Report
-from .moments import MomentLog, frameless
+from .moments import Entry, MomentLog, frameless
 from .payload import Payload, Unsendable
 
+SLICE_SECONDS = 0.2
+"""A batch starts no instance after this long, so that results come back often."""
 _POLL_SECONDS = 0.02
 _PROGRAMS_KEPT = 16
 
 _programs: dict[bytes, Linked] = {}
 _linking = threading.Lock()
+
+
+@frozen
+class Batch:
+    """Some instances of the fan-out at `pc`, of which at most `width` may run at once."""
+
+    pc: int
+    lineage: tuple[tuple[int, int, int | None], ...]
+    """The place, the schema and the index of each frame around the fan-out."""
+    attempt: int
+    collecting: bool
+    shared: State
+    indices: list[int]
+    items: list[Any]
+    width: int
+    run: dict[str, Any]
+    """The arguments of the worker's `Run`."""
+    watched: bool
+    stop_file: str
+    """Appears once the instances are no longer wanted: an executor cannot stop a running call."""
+
+
+@frozen
+class Report:
+    """`outcomes` match the batch's `indices`, with None for those that have not finished."""
+
+    outcomes: list[Outcome | None]
+    stop: tuple[int, Any] | None
+    """The instance that ended the batch, and its exception or `frameless` suspension."""
+    moments: list[Entry]
+    steps: int
+    records: dict[str, list[Any]]
+    memory: dict[Any, Any]
+    """The entries of the run's memory that have changed."""
+    saved_session: bool
+    seconds: float
+    cpu_seconds: float
 
 
 def serve(
@@ -81,7 +121,11 @@ def run_batch(linked: Linked, batch: Batch) -> Report:
     before = batch.run["memory"]
     return Report(
         share.outcomes,
-        stop and (batch.indices[stop[0]], _travelling(stop[1])),
+        stop
+        and (
+            batch.indices[stop[0]],
+            frameless(stop[1]) if isinstance(stop[1], Suspend) else stop[1],
+        ),
         log.entries,
         hooks.next_step,
         run.records,
@@ -92,14 +136,6 @@ def run_batch(linked: Linked, batch: Batch) -> Report:
     )
 
 
-async def _scheduled(share: Group) -> Stop | None:
-    return await share.run.host.schedule(share, execute)
-
-
-def _travelling(raised: BaseException) -> object:
-    return frameless(raised) if isinstance(raised, Suspend) else raised
-
-
 class _Share(Instances):
     """The instances of one batch. As members, they are numbered by their position in it."""
 
@@ -108,8 +144,8 @@ class _Share(Instances):
         assert isinstance(fan_out, FanOut)
         strand = run.strand(collecting=batch.collecting)
         frame = Frame(None, ROOT, schemas[0], {}, strand)
-        for opening in batch.lineage:
-            frame = Frame(frame, opening.place, schemas[opening.schema], {}, strand, opening.index)
+        for place, schema, index in batch.lineage:
+            frame = Frame(frame, place, schemas[schema], {}, strand, index)
         Group.__init__(self, run, frame, batch.pc, {}, Scope(batch.attempt), fan_out.op)
         self.hold(fan_out, batch.items, len(batch.indices), batch.width, batch.shared)
         self._indices = batch.indices
@@ -139,7 +175,7 @@ class _StopWatcher(Watcher):
             self._next_look = time.monotonic() + _POLL_SECONDS
 
     async def hold(self, share: _Share) -> Stop | None:
-        task = asyncio.create_task(_scheduled(share))
+        task = asyncio.ensure_future(share.run.host.schedule(share, execute))
         while not task.done() and not os.path.exists(self._stop_file):
             await asyncio.wait([task], timeout=_POLL_SECONDS)
         task.cancel()

@@ -6,6 +6,11 @@ from fixir import MemoryStore
 from fixir.runtime.machine.watcher import Watcher
 
 
+def seeds(numbers):
+    """Return parameters, of which only the first two are among the quick tests."""
+    return [*numbers[:2], *(pytest.param(seed, marks=pytest.mark.slow) for seed in numbers[2:])]
+
+
 class Death(BaseException):
     pass
 

@@ -62,6 +62,7 @@ def pasted(messages):
     return shlex.split(messages.splitlines()[-1])[1:]
 
 
+@pytest.mark.slow
 def test_a_process_killed_again_and_again_repeats_only_the_node_in_flight(folder):
     edges = [{"from": "a", "condition": {"if": "n < 3000", "then": "a", "else": "END"}}]
     write(folder / "flow.json", graph({"a": WORK}, edges=edges))
@@ -79,6 +80,7 @@ def test_a_process_killed_again_and_again_repeats_only_the_node_in_flight(folder
     assert statuses() == [(run_id, "completed")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "status"), [(signal.SIGKILL, "crashed"), (signal.SIGINT, "interrupted")]
 )
@@ -105,6 +107,7 @@ def test_a_fan_out_that_is_stopped_keeps_its_finished_instances(folder, ending, 
     assert calls(folder) == ["0 10", "1 20", "1 20", "2 30"]
 
 
+@pytest.mark.slow
 def test_processes_share_a_new_store_and_one_of_them_gets_a_suspended_run(folder):
     gate = {"suspend_with_descriptor": {"signal_id": "go"}}
     write(folder / "flow.json", graph({"gate": gate, "a": WORK}))

@@ -12,7 +12,7 @@ import pytest
 from fixir.runtime.durable.journal import writer
 from fixir.runtime.machine.watcher import Watcher
 from support import graph, link
-from support.crashes import Death, MortalStore, crashed
+from support.crashes import Death, MortalStore, crashed, seeds
 from support.random_graphs import HANDLERS, random_fixture
 
 MOST_SAVES = 70
@@ -47,7 +47,7 @@ def unbroken(seed):
     return flow, state, len(store.sizes), finished.counts
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(range(30)))
 def test_a_crash_after_any_save_changes_nothing(seed):
     flow, expected, saves, once = unbroken(seed)
     points = range(1, saves + 1)
@@ -59,7 +59,7 @@ def test_a_crash_after_any_save_changes_nothing(seed):
         assert (once - finished.counts).total() <= 1, point
 
 
-@pytest.mark.parametrize("seed", range(30, 45))
+@pytest.mark.parametrize("seed", seeds(range(30, 45)))
 def test_a_run_that_keeps_crashing_and_folding_still_ends(seed, monkeypatch):
     monkeypatch.setattr(writer, "_LEAST_GROWTH", 0)
     monkeypatch.setattr(writer, "_SNAPSHOTS_OF_GROWTH", 0.1)
@@ -74,6 +74,7 @@ def test_a_run_that_keeps_crashing_and_folding_still_ends(seed, monkeypatch):
     assert not finished.counts - once
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_any_line_of_a_save_leaves_a_run_that_resumes():
     def fanning(subgraph, count):
         options = {"count": count, "collect_field": "n", "target_field": "out"}

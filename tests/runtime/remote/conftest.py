@@ -3,6 +3,8 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
+DASK = pytest.param("dask", marks=pytest.mark.slow)
+
 
 @pytest.fixture(scope="package")
 def threads():
@@ -38,12 +40,12 @@ def dask(cluster):
     return cluster.get_executor()
 
 
-@pytest.fixture(params=["threads", "processes", "dask"])
+@pytest.fixture(params=["threads", "processes", DASK])
 def executor(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["processes", "dask"])
+@pytest.fixture(params=["processes", DASK])
 def elsewhere(request):
     """An executor whose workers are other processes."""
     return request.getfixturevalue(request.param)

@@ -22,6 +22,12 @@ def describe(event):
     return json.dumps([where, states, own, event.attempt_index], sort_keys=True)
 
 
+THOROUGH = [
+    pytest.param(*pair, marks=pytest.mark.slow)
+    for pair in [("threads", 20), ("processes", 20), ("dask", 4)]
+]
+
+
 class Moments(Watcher):
     def __init__(self):
         self.seen = []
@@ -66,7 +72,7 @@ def history(flow, given=None, **options):
     return ending, list(map(describe, events)), moments.seen
 
 
-@pytest.mark.parametrize("kind, seeds", [("threads", 20), ("processes", 20), ("dask", 4)])
+@pytest.mark.parametrize("kind, seeds", [("threads", 5), ("processes", 5), *THOROUGH])
 def test_random_graphs(request, kind, seeds):
     executor = request.getfixturevalue(kind)
     for seed in range(seeds):

@@ -31,6 +31,7 @@ def test_threads_need_nothing_pickled(threads):
     assert flow.run({"items": [1]}, executor=threads).state["out"] == [lock]
 
 
+@pytest.mark.slow
 def test_dask_takes_a_closure(dask):
     factor = 7
     flow = link(fan_out(calling("h")), {"h": lambda state: {"n": state["n"] * factor}})
@@ -121,6 +122,7 @@ def test_an_executor_that_has_shut_down():
     assert failure(fan_out(calling("double")), OURS, pool).category == "executor_failed"
 
 
+@pytest.mark.slow
 def test_a_dask_worker_that_dies_loses_nothing(cluster, dask, tmp_path):
     events, items = [], list(range(12))
     flow = link(fan_out(calling("die_once", folder=str(tmp_path), at=5)), OURS)
@@ -170,6 +172,7 @@ def test_a_file_of_handlers_under_each_start_method(project, method):
         assert flow.run({"items": [2, 3]}, executor=pool).state["out"] == [30, 20]
 
 
+@pytest.mark.slow
 def test_dask_workers_get_the_files_and_each_new_version(cluster, project):
     for factor in (60, 600):
         write(project / "scaling_table.py", f"FACTOR = {factor}")
@@ -183,12 +186,14 @@ def test_workers_keep_off_standard_output(project):
     assert done.stderr.count("noise") == 2
 
 
+@pytest.mark.slow
 def test_an_address_of_no_known_kind(project):
     done = cli(*RUN, "{}", "--dask", "nonsense://127.0.0.1:0")
     assert done.returncode == 1
     assert "error[executor_failed]: cannot reach a Dask scheduler" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_broken_pool_leaves_a_run_that_resumes(tmp_path):
     flow = write(
         tmp_path / "flow.json",
@@ -205,6 +210,7 @@ def test_a_broken_pool_leaves_a_run_that_resumes(tmp_path):
     assert (tmp_path / "calls").read_text().split() == ["0", "1", "2", "3", "3", "4"]
 
 
+@pytest.mark.slow
 def test_an_error_with_a_cause_that_pickle_refuses_is_pickled_under_dask(dask):
     def fail(_):
         raise ValueError(threading.Lock())
