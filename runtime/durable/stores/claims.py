@@ -4,12 +4,11 @@ Such locks belong to a process, which loses them all on closing any descriptor o
 process opens each file once, and tells its own claims apart by itself.
 """
 
-import errno
 import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import blake2b
 
 _guard = threading.Lock()
@@ -54,13 +53,10 @@ def _at_byte_of(path: str, run_id: str) -> Iterator[tuple[int, set[str]]]:
 
 
 def _succeeds(descriptor: int, operation: str) -> bool:
-    try:
+    with suppress(PermissionError, BlockingIOError):  # Systems differ in how they say "held".
         _operate(descriptor, operation)
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EAGAIN):
-            raise
-        return False
-    return True
+        return True
+    return False
 
 
 if sys.platform == "win32":

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 from zlib import crc32
 
+import cattrs
 import msgpack
+from attrs import asdict
 
 from ....ir.messagepack import pack, unpack
 from ...values import Prefix, settled
-from .protocol import StoreError
+from .protocol import RunSummary, SessionRecord, StoreError
 
 
 def packer() -> Callable[[object], bytes]:
@@ -30,7 +32,27 @@ def unsealed(data: bytes) -> Any:
     return unpack(packed)
 
 
-def encode_fields(fields: dict[str, Any]) -> bytes:
+def encode_summary(summary: RunSummary) -> bytes:
+    return _encode(asdict(summary, recurse=False))
+
+
+def decode_summary(data: bytes) -> RunSummary:
+    """A later release may add fields without a new version, so unknown ones are passed over."""
+    try:
+        return cattrs.structure(unsealed(data), RunSummary)
+    except cattrs.BaseValidationError:
+        raise ValueError("a run's summary is incomplete") from None
+
+
+def encode_session(record: SessionRecord) -> tuple[str, str, float, bytes]:
+    return record.session_id, record.schema_version, record.updated_at, _encode(record.state)
+
+
+def decode_session(session_id: str, version: str, updated_at: float, state: bytes) -> SessionRecord:
+    return SessionRecord(session_id, unsealed(state), version, updated_at)
+
+
+def _encode(fields: dict[str, Any]) -> bytes:
     try:
         return sealed(packer()(fields))
     except (TypeError, ValueError) as error:

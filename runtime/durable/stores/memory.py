@@ -2,9 +2,7 @@
 
 import threading
 
-from attrs import evolve
-
-from .encoding import encode_fields, unsealed
+from .encoding import decode_session, decode_summary, encode_session, encode_summary
 from .protocol import RunSummary, SessionRecord, SessionSummary
 
 
@@ -14,11 +12,11 @@ class MemoryStore:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._claimed: set[str] = set()
-        self._summaries: dict[str, RunSummary] = {}
+        self._summaries: dict[str, bytes] = {}
         self._run_of: dict[str, str] = {}
         self._invocations: dict[str, set[str]] = {}
         self._journals: dict[str, list[bytes]] = {}
-        self._sessions: dict[str, tuple[SessionSummary, bytes]] = {}
+        self._sessions: dict[str, tuple[str, str, float, bytes]] = {}
 
     def claim(self, run_id: str) -> bool:
         with self._lock:
@@ -33,9 +31,9 @@ class MemoryStore:
         return run_id in self._claimed
 
     def write(self, summary: RunSummary, snapshot: bytes | None = None) -> None:
-        own = unsealed(encode_fields({"metadata": summary.metadata, "signal": summary.signal}))
+        encoded = encode_summary(summary)
         with self._lock:
-            self._summaries[summary.id] = evolve(summary, **own)
+            self._summaries[summary.id] = encoded
             self._run_of[summary.invocation_id] = summary.id
             self._invocations.setdefault(summary.id, set()).add(summary.invocation_id)
             if snapshot is not None:
@@ -47,14 +45,14 @@ class MemoryStore:
     def summary(self, invocation_id: str) -> RunSummary | None:
         with self._lock:
             run_id = self._run_of.get(invocation_id)
-            return None if run_id is None else self._summaries[run_id]
+            return None if run_id is None else decode_summary(self._summaries[run_id])
 
     def journal(self, run_id: str) -> list[bytes]:
         return list(self._journals.get(run_id, ()))
 
     def runs(self) -> list[RunSummary]:
         with self._lock:
-            return list(reversed(self._summaries.values()))
+            return list(map(decode_summary, reversed(self._summaries.values())))
 
     def delete(self, run_id: str) -> None:
         with self._lock:
@@ -64,18 +62,15 @@ class MemoryStore:
                 del self._run_of[invocation_id]
 
     def load_session(self, session_id: str) -> SessionRecord | None:
-        if (stored := self._sessions.get(session_id)) is None:
-            return None
-        about, state = stored
-        return SessionRecord(session_id, unsealed(state), about.schema_version, about.updated_at)
+        row = self._sessions.get(session_id)
+        return None if row is None else decode_session(*row)
 
     def save_session(self, record: SessionRecord) -> None:
-        about = SessionSummary(record.session_id, record.schema_version, record.updated_at)
-        self._sessions[record.session_id] = about, encode_fields(record.state)
+        self._sessions[record.session_id] = encode_session(record)
 
     def delete_session(self, session_id: str) -> None:
         self._sessions.pop(session_id, None)
 
     def sessions(self) -> list[SessionSummary]:
-        summaries = [about for about, _ in list(self._sessions.values())]
+        summaries = [SessionSummary(*row[:3]) for row in list(self._sessions.values())]
         return sorted(summaries, key=lambda about: about.updated_at, reverse=True)

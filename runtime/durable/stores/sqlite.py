@@ -5,15 +5,13 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Self
-
-from attrs import asdict, fields_dict
+from typing import Any
 
 from . import claims
-from .encoding import encode_fields, unsealed
+from .encoding import decode_session, decode_summary, encode_session, encode_summary
 from .protocol import RunSummary, SessionRecord, SessionSummary, StoreError, StorePath
 
 STORE_VERSION = 1
@@ -21,11 +19,13 @@ APPLICATION_ID = int.from_bytes(b"FXIR")
 
 # An entry's key is its run's number and then its own, so a save writes to one tree and no index.
 _ENTRY_BITS = 32
-_TABLES = (
+_SCHEMA = (
     "CREATE TABLE runs (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, summary BLOB)",
     "CREATE TABLE invocations (id TEXT PRIMARY KEY, run INTEGER NOT NULL) WITHOUT ROWID",
     "CREATE TABLE journal (key INTEGER PRIMARY KEY, entry BLOB)",
     "CREATE TABLE sessions (id TEXT PRIMARY KEY, schema_version TEXT, updated_at REAL, state BLOB)",
+    f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {STORE_VERSION}",
 )
 _PAGE_BYTES = 1_024  # A save rewrites a whole page, however little it adds.
 _FAILURES = (sqlite3.Error, OSError, ValueError)
@@ -46,7 +46,7 @@ _SQLITE_CAUSES = {
 _SYSTEM_CAUSES = {errno.ENOSPC: _FULL, errno.EROFS: _READ_ONLY, errno.EACCES: _READ_ONLY}
 
 
-class SQLiteStore:
+class SQLiteStore(AbstractContextManager["SQLiteStore"]):
     """Each save survives the death of the process. With `fsync`, it survives a power cut too.
 
     A writer waits up to `timeout` seconds for another.
@@ -58,7 +58,7 @@ class SQLiteStore:
         self.path = os.fspath(path)
         file = os.path.realpath(self.path)
         self._claims = f"{file}-claims"
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._last_keys: dict[str, int] = {}
         if problem := _misplacement(file, create):
             raise StoreError("store_unavailable", f"cannot open the store {self.path}: {problem}")
@@ -82,9 +82,6 @@ class SQLiteStore:
         with self._using():
             self._db.close()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
 
@@ -104,8 +101,8 @@ class SQLiteStore:
             return os.access(self._claims, os.W_OK) and claims.is_claimed(self._claims, run_id)
 
     def write(self, summary: RunSummary, snapshot: bytes | None = None) -> None:
-        encoded = encode_fields(asdict(summary, recurse=False))
-        with self._using(), self._transaction() as db:
+        encoded = encode_summary(summary)
+        with self._transaction() as db:
             db.execute(
                 "INSERT INTO runs (id, summary) VALUES (?, ?)"
                 " ON CONFLICT (id) DO UPDATE SET summary = excluded.summary",
@@ -132,52 +129,40 @@ class SQLiteStore:
 
     def summary(self, invocation_id: str) -> RunSummary | None:
         query = "SELECT summary FROM invocations JOIN runs ON number = run WHERE invocations.id = ?"
-        with self._using():
-            rows = self._db.execute(query, (invocation_id,)).fetchall()
-            return _summary(rows[0][0]) if rows else None
+        return next(iter(self._rows(query, invocation_id, each=decode_summary)), None)
 
     def journal(self, run_id: str) -> list[bytes]:
         query = "SELECT key, entry FROM journal WHERE key BETWEEN ? AND ? ORDER BY key"
         with self._using():
             first, last = self._keys(run_id)
-            rows = self._db.execute(query, (first, last)).fetchall()
+            rows = self._rows(query, first, last)
             if any(key != expected for expected, (key, _) in enumerate(rows, first)):
                 raise ValueError(f"a save of run {run_id} is missing")  # Later ones build on it.
             return [entry for _, entry in rows]
 
     def runs(self) -> list[RunSummary]:
-        with self._using():
-            rows = self._db.execute("SELECT summary FROM runs ORDER BY number DESC").fetchall()
-            return [_summary(encoded) for (encoded,) in rows]
+        return self._rows("SELECT summary FROM runs ORDER BY number DESC", each=decode_summary)
 
     def delete(self, run_id: str) -> None:
-        with self._using(), self._transaction() as db:
+        with self._transaction() as db:
             keys = self._keys(run_id)
             db.execute("DELETE FROM journal WHERE key BETWEEN ? AND ?", keys)
             db.execute("DELETE FROM invocations WHERE run = ?", (keys[0] >> _ENTRY_BITS,))
             db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
 
     def load_session(self, session_id: str) -> SessionRecord | None:
-        query = "SELECT state, schema_version, updated_at FROM sessions WHERE id = ?"
-        with self._using():
-            for state, version, updated_at in self._db.execute(query, (session_id,)).fetchall():
-                return SessionRecord(session_id, unsealed(state), version, updated_at)
-        return None
+        query = "SELECT id, schema_version, updated_at, state FROM sessions WHERE id = ?"
+        return next(iter(self._rows(query, session_id, each=decode_session)), None)
 
     def save_session(self, record: SessionRecord) -> None:
-        state = encode_fields(record.state)
-        row = record.session_id, record.schema_version, record.updated_at, state
-        with self._using():
-            self._db.execute("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", row)
+        self._rows("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", *encode_session(record))
 
     def delete_session(self, session_id: str) -> None:
-        with self._using():
-            self._db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
+        self._rows("DELETE FROM sessions WHERE id = ?", session_id)
 
     def sessions(self) -> list[SessionSummary]:
         query = "SELECT id, schema_version, updated_at FROM sessions ORDER BY updated_at DESC"
-        with self._using():
-            return [SessionSummary(*row) for row in self._db.execute(query).fetchall()]
+        return self._rows(query, each=SessionSummary)
 
     def _prepare(self, fsync: bool, deadline: float) -> None:
         blank = self._is_blank()
@@ -189,10 +174,8 @@ class SQLiteStore:
             time.sleep(0.005)
         with self._transaction() as db:
             if self._is_blank():  # Unless another process came first.
-                for table in _TABLES:
-                    db.execute(table)
-                db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {STORE_VERSION}")
+                for statement in _SCHEMA:
+                    db.execute(statement)
 
     def _is_blank(self) -> bool:
         """Tell a new file from a store of this version, and refuse all else."""
@@ -222,8 +205,7 @@ class SQLiteStore:
 
     def _keys(self, run_id: str) -> tuple[int, int]:
         """Return the least and the greatest key that an entry of this run may have."""
-        rows = self._db.execute("SELECT number FROM runs WHERE id = ?", (run_id,)).fetchall()
-        number = rows[0][0] if rows else 0  # Runs are numbered from 1.
+        [number] = self._rows("SELECT number FROM runs WHERE id = ?", run_id, each=int) or [0]
         return number << _ENTRY_BITS, ((number + 1) << _ENTRY_BITS) - 1
 
     def _last_key(self, run_id: str) -> int:
@@ -233,9 +215,14 @@ class SQLiteStore:
             raise StoreError("store_unavailable", f"run {run_id} is gone from {self.path}")
         return int(key)
 
+    def _rows(self, query: str, *values: Any, each: Callable[..., Any] | None = None) -> list[Any]:
+        with self._using():
+            rows = self._db.execute(query, values).fetchall()
+            return rows if each is None else [each(*row) for row in rows]
+
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._db:
+        with self._using(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield self._db
 
@@ -285,11 +272,3 @@ def _address(file: str, read_only: bool) -> str:
 
 def _primary_code(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def _summary(encoded: bytes) -> RunSummary:
-    """A later release may add fields without a new version, so unknown ones are passed over."""
-    stored = unsealed(encoded)
-    with suppress(TypeError):
-        return RunSummary(**{key: stored[key] for key in fields_dict(RunSummary) if key in stored})
-    raise ValueError("a run's summary is incomplete")
