@@ -6,9 +6,9 @@ fixir locate flow.fxb research__sources__fetch
 import argparse
 
 from ...ir.errors import FixirError
-from ...ir.text import did_you_mean, width
+from ...ir.text import did_you_mean
 from ..files import add_file_arguments, bundle_at, limits_of
-from ..terminal import SUCCESS, print_line, say
+from ..terminal import SUCCESS, print_line, print_table, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +28,6 @@ def main(arguments: argparse.Namespace) -> int:
     if selection.source is None:
         say("this bundle is stripped: give `--map` to see positions")
         return SUCCESS
-    names = {index: program.places[index].name for index in program.lineage(place)}
-    widest = max(map(width, names.values()))
-    for index, name in names.items():
-        print_line(f"  {name}{' ' * (widest - width(name))}  {selection.location(index)}")
+    names = [(program.places[each].name, each) for each in program.lineage(place)]
+    print_table([(f"  {name}", str(selection.location(each))) for name, each in names])
     return SUCCESS

@@ -12,11 +12,10 @@ from typing import Any
 from attrs import asdict
 
 from ...ir.errors import FixirError
-from ...ir.text import printable, width
 from ...runtime.durable.runs import delete_run, list_runs, progress_of, up_to_date
 from ...runtime.durable.stores.protocol import RunSummary, Store
 from ...runtime.durable.stores.sqlite import SQLiteStore
-from ..terminal import SUCCESS, print_json, print_line, say, to_json
+from ..terminal import SUCCESS, print_json, print_table, say, to_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +38,7 @@ def main(arguments: argparse.Namespace) -> int:
         elif as_json:
             print_json({"runs": [_plain(summary) for summary in list_runs(store)]})
         elif summaries := list_runs(store):
-            _print_table([("ID", "STATUS", "SAVED", "AT"), *map(_row, summaries)])
+            print_table([("ID", "STATUS", "SAVED", "AT"), *map(_row, summaries)])
         else:
             say(f"{arguments.store} has no runs")
     return SUCCESS
@@ -78,13 +77,8 @@ def _details(store: Store, summary: RunSummary) -> dict[str, Any]:
 
 
 def _print_details(details: dict[str, Any]) -> None:
-    _print_table(
-        [
-            (f"{name}:", value if isinstance(value, str) else to_json(value))
-            for name, value in details.items()
-            if value not in (None, "", [])
-        ]
-    )
+    given = {name: value for name, value in details.items() if value not in (None, "", [])}
+    print_table([(f"{name}:", v if type(v) is str else to_json(v)) for name, v in given.items()])
 
 
 def _row(summary: RunSummary) -> tuple[str, ...]:
@@ -92,14 +86,6 @@ def _row(summary: RunSummary) -> tuple[str, ...]:
     if summary.status == "suspended":
         where.append(f"for `{summary.signal_id}`")
     return summary.id, summary.status, _time(summary.saved_at), " ".join(filter(None, where))
-
-
-def _print_table(rows: list[tuple[str, ...]]) -> None:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True))
-        print_line("  ".join(padded).rstrip())
 
 
 def _time(seconds: float) -> str:
