@@ -4,10 +4,11 @@ import io
 import json
 import os
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from ..ir.errors import FixirError
-from ..ir.text import printable, printable_json
+from ..ir.text import printable, printable_json, width
 
 if TYPE_CHECKING:
     from ..ir.diagnostics import Diagnostic
@@ -45,6 +46,14 @@ def show(problem: "FixirError | Diagnostic") -> None:
 
 def print_line(line: str = "") -> None:
     print(printable(line))
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True))
+        print("  ".join(padded).rstrip())
 
 
 def print_json(value: object) -> None:
