@@ -1,36 +1,30 @@
 """Where passes put their diagnostics."""
 
 from collections.abc import Iterable
+from typing import TypedDict, Unpack
 
-from ..ir.diagnostics import Diagnostic, Note
+from ..ir.diagnostics import Diagnostic, Note, Severity
 from ..ir.source import Span
 from ..ir.text import did_you_mean
 
 _MOST_GUESSES = 50
 
 
-class Report(list[Diagnostic]):
-    def error(
-        self,
-        code: str,
-        message: str,
-        span: Span,
-        *,
-        notes: Iterable[Note] = (),
-        help: str | None = None,
-    ) -> None:
-        self.append(Diagnostic(code, message, span, "error", tuple(notes), help))
+class _More(TypedDict, total=False):
+    notes: Iterable[Note]
+    help: str | None
 
-    def warning(
-        self,
-        code: str,
-        message: str,
-        span: Span,
-        *,
-        notes: Iterable[Note] = (),
-        help: str | None = None,
-    ) -> None:
-        self.append(Diagnostic(code, message, span, "warning", tuple(notes), help))
+
+class Report(list[Diagnostic]):
+    def error(self, code: str, message: str, span: Span, **more: Unpack[_More]) -> None:
+        self._add("error", code, message, span, more)
+
+    def warning(self, code: str, message: str, span: Span, **more: Unpack[_More]) -> None:
+        self._add("warning", code, message, span, more)
+
+    def _add(self, severity: Severity, code: str, message: str, span: Span, more: _More) -> None:
+        notes = tuple(more.get("notes", ()))
+        self.append(Diagnostic(code, message, span, severity, notes, more.get("help")))
 
     def guess(self, name: str, known: Iterable[str]) -> str | None:
         """Return a "did you mean". Guessing is slow, so it stops once there are many faults."""

@@ -5,25 +5,20 @@ instruction or place are stored as columns, which load several times faster than
 """
 
 from collections.abc import Iterable
-from functools import cache
 from itertools import starmap
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import Any, TypeVar
 
-from attrs import asdict, resolve_types
+from attrs import asdict
 
 from .case import Case
-from .expressions import Expr
+from .converter import exactly, structure, unstructure
 from .instructions import OPERATIONS, Instruction
 from .messagepack import pack
 from .program import Dialect, Place, PlaceKind, Program
-from .rebuilding import exactly, rebuilder, rebuilt
 from .source import Source
 from .sourcemap import ProgramMap, SourceMap, Spans
 from .text import brief
-from .types import Schema, Type
-
-if TYPE_CHECKING:
-    from cattrs import Converter
+from .types import Schema
 
 T = TypeVar("T")
 
@@ -40,7 +35,7 @@ def decode_case(data: Any) -> Case:
     return Case(
         exactly(str, data["name"]),
         None if program is None else _decode_program(program),
-        rebuilder(dict[str, Any])(data["scenario"]),
+        structure(data["scenario"], dict[str, Any]),
         _column(data["errors"], str),
         _column(data["warnings"], str),
     )
@@ -62,22 +57,11 @@ def decode_source_map(data: Any) -> SourceMap:
     return SourceMap(Source(exactly(str, data["path"]), exactly(str, data["text"])), (*programs,))
 
 
-@cache
-def _writer() -> "Converter":
-    from cattrs import Converter
-
-    writer = Converter(omit_if_default=True)
-    writer.register_unstructure_hook_func(lambda hint: hint is Any, lambda value: value)
-    for recursive in (Expr, Type):
-        resolve_types(recursive)
-    return writer
-
-
 def _encode_program(program: Program) -> dict[str, Any]:
     pool, code = _pooled(program.code)
     return {
         "dialect": program.dialect,
-        "schemas": [_writer().unstructure(schema) for schema in program.schemas],
+        "schemas": [unstructure(schema) for schema in program.schemas],
         "pool": pool,
         "code": code,
         "place_at": program.place_at,
@@ -96,7 +80,7 @@ def _pooled(code: Iterable[Instruction]) -> tuple[list[Any], list[int]]:
     indices = []
     for op in code:
         if id(op) not in by_identity:
-            row = [_OPCODES[type(op)], _writer().unstructure(op)]
+            row = [_OPCODES[type(op)], unstructure(op)]
             by_identity[id(op)] = by_bytes.setdefault(pack(row), len(pool))
             if by_identity[id(op)] == len(pool):
                 pool.append(row)
@@ -106,20 +90,19 @@ def _pooled(code: Iterable[Instruction]) -> tuple[list[Any], list[int]]:
 
 def _decode_program(data: Any) -> Program:
     pool: dict[int, Any] = {
-        index: rebuilt(_operation(exactly(int, opcode)), operands)
+        index: structure(operands, _operation(exactly(int, opcode)))
         for index, (opcode, operands) in enumerate(data["pool"])
     }
     kinds: Any = _column(data["kinds"], str)
-    if not set(kinds) <= set(get_args(PlaceKind)) or data["dialect"] not in get_args(Dialect):
-        raise ValueError("unknown dialect or kind of place")
+    structure([*set(kinds)], tuple[PlaceKind, ...])
     parents, names = _column(data["parents"], int), _column(data["names"], str)
     columns = zip(parents, names, kinds, _column(data["subgraphs"], str), strict=True)
     return Program(
         tuple(map(pool.__getitem__, _column(data["code"], int))),
         _column(data["place_at"], int),
         tuple(starmap(Place, columns)),
-        tuple(rebuilt(Schema, schema) for schema in data["schemas"]),
-        data["dialect"],
+        structure(data["schemas"], tuple[Schema, ...]),
+        structure(data["dialect"], Dialect),
     )
 
 

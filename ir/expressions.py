@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from attrs import frozen
+from attrs import frozen, resolve_types
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 ARITHMETIC = ("+", "-", "*", "/", "//", "%")
@@ -24,6 +24,9 @@ class Expr:
     op: str
     operands: tuple["Expr", ...] = ()
     value: Any = None
+
+
+resolve_types(Expr)
 
 
 def constant(value: Any) -> Expr:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import frozen, resolve_types
 
 from .text import brief
 
@@ -46,7 +46,7 @@ class Type:
         return f"{self.name}<{','.join(map(str, self.arguments))}>" if self.arguments else self.name
 
 
-ANY = Type("any")
+ANY = resolve_types(Type)("any")
 
 
 @frozen

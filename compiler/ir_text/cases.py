@@ -1,7 +1,7 @@
 """Assembles the statements of one case, and holds the result to the verifier's rules."""
 
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from attrs import Factory, define, evolve
@@ -15,7 +15,7 @@ from ...ir.source import Span
 from ...ir.sourcemap import ProgramMap
 from ...ir.text import did_you_mean
 from ...ir.types import Schema
-from ...ir.verify.verifier import bundle_faults, faults, schema_faults
+from ...ir.verify.verifier import bundle_faults, configuration_faults, faults, schema_faults
 from ..report import Refusal, Report
 from .labels import Labels
 from .operands import Operands, Resolve, invalid, name_of, no_label
@@ -177,7 +177,8 @@ class _Assembly:
         )
 
     def verify(self, program: Program, spans: ProgramMap) -> None:
-        for fault in islice(faults(program, self.limits), MOST_ERRORS):
+        found = chain(faults(program, self.limits), configuration_faults(program))
+        for fault in islice(found, MOST_ERRORS):
             span = self.opening.span if fault.address is None else spans.instructions[fault.address]
             self.report.error(MALFORMED, fault.message, span)
 

@@ -7,9 +7,11 @@ Tables (here)
 Operands (here)
   - Schema indices exist, and every field that an instruction names is in the schema it belongs to.
   - Expressions have known operators, the right number of operands and a bounded depth.
+  - An intrinsic's configuration is of its class. A bundle of format 1 may be older than this rule,
+    so there it is left to the linker, which knows whether the host replaces the intrinsic.
 Control flow (`structure.py`)
   - Frames and ranges nest, the code agrees with the inlining tree, and jumps stay in their range.
-Canvas programs (`wiring.py`, in place of `structure.py`)
+Canvas programs (`wires.py`, in place of `structure.py`)
   - Nodes and loops have their fixed shapes, wires and grants lead somewhere, and every loop ends.
 
 Not checked, because it depends on values: that an update has its field's type, that an expression
@@ -81,6 +83,18 @@ def faults(program: Program, limits: Limits = DEFAULT_LIMITS) -> Iterator[Fault]
     for use in uses:
         for message in _operand_faults(program.code[use.address], use, declared):
             yield Fault(use.address, message)
+
+
+def configuration_faults(program: Program) -> Iterator[Fault]:
+    from ..intrinsics import configuration  # Most runs need none of its classes.
+
+    first = {id(op): at for at, op in reversed([*enumerate(program.code)])}
+    for address in sorted(first.values()) if program.dialect == "fixture" else ():
+        try:
+            if isinstance(op := program.code[address], Call | Wrap):
+                configuration(op, closed=True)
+        except ValueError as error:
+            yield Fault(address, str(error))
 
 
 def _table_faults(program: Program, limits: Limits) -> Iterator[str]:

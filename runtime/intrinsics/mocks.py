@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from attrs import evolve
+
+from ...ir.intrinsics import Failure, Flaky, TraceRecorder, Wrapper
 from ..machine.calls import Next
 from ..machine.context import Context
 from ..values import StateMap, Update, detached, viewed
@@ -19,60 +22,56 @@ class MockFailure(Exception):
     transient = False
 
 
-def raises(_: StateMap, ctx: Context) -> None:
-    raise _failure(ctx.config, "the node raised")
+def raises(_: StateMap, ctx: Context, config: Failure) -> None:
+    raise _failure(config, "the node raised")
 
 
-async def sleep(_: StateMap, ctx: Context) -> None:
-    await ctx.clock.sleep(ctx.config / 1000)
+async def sleep(_: StateMap, ctx: Context, config: float) -> None:
+    await ctx.clock.sleep(config / 1000)
 
 
-def flaky(_: StateMap, ctx: Context) -> None:
+def flaky(_: StateMap, ctx: Context, config: Flaky) -> None:
     """Its calls are counted across all instances, as by one function that they share."""
-    _tally(ctx)
-    config, call = ctx.config, _count(ctx)
-    sequence = config.get("failure_sequence", [])
-    if call < len(sequence) and sequence[call]:
-        raise _failure(sequence[call], f"failure {call + 1} of the sequence")
-    if call < config.get("fail_count", 0):
+    call, sequence = _count(ctx), config.failure_sequence
+    if call < len(sequence) and ctx.config["failure_sequence"][call]:  # An empty one succeeds.
+        raise _failure(sequence[call] or Failure(), f"failure {call + 1} of the sequence")
+    if call < config.fail_count:
         raise _failure(config, f"call {call + 1} fails")
-    if config.get("fail_first_invocation_only") and not ctx.run.resumed:
+    if config.fail_first_invocation_only and not ctx.run.resumed:
         raise _failure(config, "the first invocation fails")
 
 
-def flaky_by_index(_: StateMap, ctx: Context) -> None:
-    _tally(ctx)
-    config, instance = {"category": "provider_unavailable"} | ctx.config, ctx.frame.instance()
+def flaky_by_index(_: StateMap, ctx: Context, config: Flaky) -> None:
+    call, instance = _count(ctx, _instances(ctx)), ctx.frame.instance()
+    if "category" not in ctx.config:  # A null one stays null.
+        config = evolve(config, category="provider_unavailable")
     item = instance and (instance.index if instance.item is None else instance.item)
-    if "fail_when_idx" in config and item == config["fail_when_idx"]:
+    if config.fail_when_idx is not None and item == config.fail_when_idx:
         raise _failure(config, f"the instance for {item} fails")
-    _fail_early_calls(ctx, config, "fail_count_per_idx")
-
-
-def flaky_per_index(_: StateMap, ctx: Context) -> None:
-    _tally(ctx)
-    config, index = ctx.config, ctx.fan_out_index
-    first_run = [] if ctx.run.resumed else config.get("fail_first_run_indices", [])
-    if index in first_run or index in config.get("always_fail_indices", []):
-        raise _failure(config, f"instance {index} fails")
-
-
-def flaky_instance_only(_: StateMap, ctx: Context) -> None:
-    _tally(ctx)
-    _fail_early_calls(ctx, ctx.config, "fail_count_per_instance")
-
-
-def flaky_resume_aware(_: StateMap, ctx: Context) -> None:
-    _tally(ctx)
-    which = "resumed" if ctx.run.resumed else "first"
-    if (call := _count(ctx, ctx.run_id)) < ctx.config.get(f"fail_{which}_invocation_count", 0):
-        raise _failure(ctx.config, f"call {call + 1} of the {which} invocation fails")
-
-
-def _fail_early_calls(ctx: Context, config: Mapping[str, Any], key: str) -> None:
-    instance = tuple(frame.index for frame in ctx.frame.lineage())
-    if (call := _count(ctx, instance)) < config.get(key, 0):
+    if call < config.fail_count_per_idx:
         raise _failure(config, f"call {call + 1} of this instance fails")
+
+
+def flaky_per_index(_: StateMap, ctx: Context, config: Flaky) -> None:
+    _count(ctx)
+    first_run = () if ctx.run.resumed else config.fail_first_run_indices
+    if ctx.fan_out_index in first_run + config.always_fail_indices:
+        raise _failure(config, f"instance {ctx.fan_out_index} fails")
+
+
+def flaky_instance_only(_: StateMap, ctx: Context, config: Flaky) -> None:
+    if (call := _count(ctx, _instances(ctx))) < config.fail_count_per_instance:
+        raise _failure(config, f"call {call + 1} of this instance fails")
+
+
+def flaky_resume_aware(_: StateMap, ctx: Context, config: Flaky) -> None:
+    which = "resumed" if ctx.run.resumed else "first"
+    if (call := _count(ctx, ctx.run_id)) < getattr(config, f"fail_{which}_invocation_count"):
+        raise _failure(config, f"call {call + 1} of the {which} invocation fails")
+
+
+def _instances(ctx: Context) -> object:
+    return tuple(frame.index for frame in ctx.frame.lineage())
 
 
 def calls_counted(memory: Mapping[Any, Any]) -> int:
@@ -81,23 +80,19 @@ def calls_counted(memory: Mapping[Any, Any]) -> int:
     return total
 
 
-def _tally(ctx: Context) -> None:
-    ctx.run.memory[_TOTAL] = calls_counted(ctx.run.memory) + 1
-
-
 def _count(ctx: Context, within: object = None) -> int:
     """Return how often this instruction has been called before."""
     memory, key = ctx.run.memory, ("calls", ctx.pc, within)
     earlier: int = memory.get(key, 0)
-    memory[key] = earlier + 1
+    memory[key], memory[_TOTAL] = earlier + 1, calls_counted(memory) + 1
     return earlier
 
 
-def _failure(config: Mapping[str, Any], default_message: str) -> Exception:
-    error: Any = _exception(config.get("exception_kind"), config.get("message") or default_message)
-    error.category, error.transient = config.get("category"), config.get("transient", False)
-    if config.get("cause"):
-        error.__cause__ = _failure(config["cause"], "the cause")
+def _failure(config: Failure, default_message: str) -> Exception:
+    error: Any = _exception(config.exception_kind, config.message or default_message)
+    error.category, error.transient = config.category, config.transient
+    if config.cause:
+        error.__cause__ = _failure(config.cause, "the cause")
     failure: Exception = error
     return failure
 
@@ -112,40 +107,36 @@ def _exception(name: str | None, message: str) -> Exception:
     return stand_in(message)
 
 
-async def trace_recorder(state: StateMap, call_next: Next, ctx: Context) -> Update:
-    config = ctx.config
+async def trace_recorder(
+    state: StateMap, call_next: Next, ctx: Context, config: TraceRecorder
+) -> Update:
     record = {"state_in": detached(viewed(state)), "pre_seen": True, "post_seen": False}
-    ctx.record(f"trace_records.{config['name']}", record)
+    ctx.record(f"trace_records.{config.name}", record)
     update = await call_next(state)
     record |= {"post_seen": True, "partial_update_returned": detached(update)}
-    before, after = (
-        [config[key]] if key in config else [] for key in ("pre_marker", "post_marker")
-    )
-    return (
-        update | {"trace": [*before, *update.get("trace", []), *after]}
-        if before or after
-        else update
-    )
+    before, after = ([] if m is None else [m] for m in (config.pre_marker, config.post_marker))
+    if before or after:
+        return update | {"trace": [*before, *update.get("trace", []), *after]}
+    return update
 
 
-def short_circuit(_: StateMap, call_next: Next, ctx: Context) -> Any:
-    return ctx.config
+def short_circuit(_: StateMap, call_next: Next, ctx: Context, config: Update) -> Any:
+    return detached(config)
 
 
-async def error_recovery(state: StateMap, call_next: Next, ctx: Context) -> Any:
+async def error_recovery(state: StateMap, call_next: Next, ctx: Context, config: Update) -> Any:
     try:
         return await call_next(state)
     except Exception:
-        return ctx.config
+        return detached(config)
 
 
-async def wrap(state: StateMap, call_next: Next, ctx: Context) -> Update:
-    config = ctx.config
-    if "pre_log" in config:
-        ctx.record("middleware_log", config["pre_log"])
-    if descriptor := config.get("pre_next_calls_suspend_with_descriptor"):
-        ctx.suspend(descriptor["signal_id"])
+async def wrap(state: StateMap, call_next: Next, ctx: Context, config: Wrapper) -> Update:
+    if config.pre_log is not None:
+        ctx.record("middleware_log", config.pre_log)
+    if descriptor := config.pre_next_calls_suspend_with_descriptor:
+        ctx.suspend(descriptor.signal_id)
     update = await call_next(state)
-    if "post_log" in config:
-        ctx.record("middleware_log", config["post_log"])
+    if config.post_log is not None:
+        ctx.record("middleware_log", config.post_log)
     return update

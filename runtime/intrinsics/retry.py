@@ -1,8 +1,6 @@
 """Tries a node again after a transient failure."""
 
-from collections.abc import Mapping
-from typing import Any
-
+from ...ir.intrinsics import Backoff, Classifier, Retry
 from ..errors import Abort, RunError
 from ..errors.causes import category_of, is_carrier, is_transient
 from ..machine.calls import Next
@@ -11,37 +9,35 @@ from ..machine.locations import error_at
 from ..values import StateMap, Update
 
 
-async def retry(state: StateMap, call_next: Next, ctx: Context) -> Update:
-    config, attempt = ctx.config, ctx.run.first_attempts.pop(ctx.pc, 0)
+async def retry(state: StateMap, call_next: Next, ctx: Context, config: Retry) -> Update:
+    attempt = ctx.run.first_attempts.pop(ctx.pc, 0)
     while True:
         try:
             return await call_next(state, attempt)
         except Exception as error:
-            last = attempt + 1 >= config.get("max_attempts", 3)
-            if last or not await _worth_retrying(error, state, ctx):
+            last = attempt + 1 >= config.max_attempts
+            if last or not await _worth_retrying(error, state, ctx, config.classifier):
                 raise
             if attempt + 1 >= ctx.run.step_limit:
                 message = f"the retries have not ended in {attempt + 1:,} attempts"
                 stop = error_at(ctx.run, ctx.frame, ctx.pc, dict(state), "step_limit", message)
                 raise Abort(stop) from error
-            if on_retry := config.get("on_retry"):
-                await ctx.call_back(on_retry["handler"], error, attempt)
-        await ctx.clock.sleep(_backoff(config.get("backoff", {}), attempt))
+            if config.on_retry.handler:
+                await ctx.call_back(config.on_retry.handler, error, attempt)
+        await ctx.clock.sleep(_backoff(config.backoff, attempt))
         attempt += 1
 
 
-async def _worth_retrying(error: Exception, state: StateMap, ctx: Context) -> bool:
-    classifier = ctx.config.get("classifier", {})
+async def _worth_retrying(error: Exception, state: StateMap, ctx: Context, by: Classifier) -> bool:
     suspects = _surface_and_cause(error, ctx)
-    if not classifier:
+    if by == Classifier():
         return any(map(is_transient, suspects))
-    categories = classifier.get("transient_categories", ())
     classes = {kind.__name__ for suspect in suspects for kind in type(suspect).__mro__}
     return bool(
-        any(category_of(suspect) in categories for suspect in suspects)
-        or classes.intersection(classifier.get("exceptions", ()))
-        or ("type" in classifier and state["max_retries_remaining"] > 0)
-        or ("handler" in classifier and await ctx.call_back(classifier["handler"], error, state))
+        any(category_of(suspect) in (by.transient_categories or ()) for suspect in suspects)
+        or classes.intersection(by.exceptions or ())
+        or (by.type and state["max_retries_remaining"] > 0)
+        or (by.handler and await ctx.call_back(by.handler, error, state))
     )
 
 
@@ -58,11 +54,9 @@ def _surface_and_cause(error: BaseException, ctx: Context) -> list[BaseException
     return [error, cause] if cause and is_carrier(error) else [error]
 
 
-def _backoff(config: Mapping[str, Any], attempt: int) -> float:
-    """Exponential with full jitter, unless it is a fixed number of `seconds`."""
+def _backoff(backoff: Backoff, attempt: int) -> float:
     import random
 
-    if "seconds" in config:
-        return float(config["seconds"])
-    ceiling = config.get("base_seconds", 1) * 2 ** min(attempt, 64)
-    return random.uniform(0, min(config.get("cap_seconds", 30), ceiling))
+    if backoff.seconds is not None:
+        return float(backoff.seconds)
+    return random.uniform(0, min(backoff.cap_seconds, backoff.base_seconds * 2 ** min(attempt, 64)))

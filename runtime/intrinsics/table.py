@@ -1,50 +1,52 @@
-"""The intrinsics by name. A host's handler of the same name takes their place."""
+"""The intrinsics by name. A host's handler of the same name takes their place.
 
+Each takes a handler's or a middleware's arguments, and then its `config`, which the linker binds.
+"""
+
+from ...ir.intrinsics import Beside, DrainEvents, Log, Suspend
 from ...ir.text import printable_lines
 from ..machine.calls import Next
 from ..machine.code import Handler
 from ..machine.context import Context
-from ..values import StateMap, Update, view_of, viewed
+from ..values import StateMap, Update, detached, view_of, viewed
 from . import mocks
 from .isolation import failure_isolation
 from .retry import retry
 from .timing import timing
 
 
-def suspend(_: StateMap, ctx: Context) -> None:
-    config = ctx.config
-    if config.get("fan_out_index", ctx.fan_out_index) == ctx.fan_out_index:
-        completed = config.get("mark_node_completed", True)
-        ctx.suspend(config["signal_id"], config.get("metadata"), mark_node_completed=completed)
+def suspend(_: StateMap, ctx: Context, config: Suspend) -> None:
+    if config.fan_out_index in (None, ctx.fan_out_index):
+        completed = config.mark_node_completed
+        ctx.suspend(config.signal_id, config.metadata, mark_node_completed=completed)
 
 
-def save_session(_: StateMap, ctx: Context) -> None:
+def save_session(_: StateMap, ctx: Context, config: object) -> None:
     ctx.save_session()
 
 
-def log(_: StateMap, ctx: Context) -> None:
+def log(_: StateMap, ctx: Context, config: Log) -> None:
     import logging
 
-    level = logging.getLevelNamesMapping()[ctx.config.get("level", "INFO")]
+    level = logging.getLevelNamesMapping()[config.level]
     # With no handler set up, logging writes straight to the terminal.
-    logging.getLogger("fixir.node").log(level, "%s", printable_lines(str(ctx.config["message"])))
+    logging.getLogger("fixir.node").log(level, "%s", printable_lines(str(config.message)))
 
 
-async def drain_events(_: StateMap, ctx: Context) -> None:
-    await ctx.drain_events(ctx.config.get("timeout_seconds"))
+async def drain_events(_: StateMap, ctx: Context, config: DrainEvents) -> None:
+    await ctx.drain_events(config.timeout_seconds)
 
 
-async def beside(state: StateMap, call_next: Next, ctx: Context) -> Update:
+async def beside(state: StateMap, call_next: Next, ctx: Context, config: Beside) -> Update:
     """Call an import before or after what is wrapped, for its effect alone."""
-    name = ctx.config["handler"]
-    wants_context = ctx.run.linked.callees[name].wants_context
-    arguments = (state, ctx.with_config(ctx.config["with"]))[: 2 if wants_context else 1]
-    if ctx.config["after"]:
+    wants_context = ctx.run.linked.callees[config.handler].wants_context
+    arguments = (state, ctx.with_config(detached(config.with_)))[: 2 if wants_context else 1]
+    if config.after:
         update = await call_next(state)
-        await ctx.call_back(name, *arguments)
+        await ctx.call_back(config.handler, *arguments)
         return update
     inner = viewed(state)
-    await ctx.call_back(name, *arguments)
+    await ctx.call_back(config.handler, *arguments)
     return await call_next(state if inner is None else view_of(inner))
 
 

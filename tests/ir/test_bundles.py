@@ -129,7 +129,7 @@ def test_a_malformed_program_with_a_valid_checksum_is_refused(edit, words):
 def test_an_unknown_key_of_any_type_is_refused():
     contents = unseal(BUNDLE_MAGIC, build(SOURCE).to_bytes(), "")
     contents["cases"][0]["program"]["schemas"][0][7] = None
-    with pytest.raises(fixir.BundleError, match=r"unknown keys \{7\}"):
+    with pytest.raises(fixir.BundleError, match="unknown key `7`"):
         from_bytes(seal(BUNDLE_MAGIC, contents))
 
 

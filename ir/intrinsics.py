@@ -1,0 +1,187 @@
+"""The configuration of each import that fixir itself provides.
+
+An instruction holds it as plain data, as it was written, since a host's handler of the same name
+gets it so. The class says what that data may be, and is what the intrinsic receives.
+"""
+
+from typing import Any, Literal
+
+from attrs import frozen
+
+from .converter import structure
+from .instructions import Call, Wrap
+
+
+@frozen
+class Callback:
+    """`handler` is an import, which the `uses` of the `Wrap` must name."""
+
+    handler: str | None = None
+
+
+@frozen
+class Backoff:
+    """Exponential with full jitter, unless it is a fixed number of `seconds`."""
+
+    type: Literal["deterministic", "exponential"] = "exponential"
+    seconds: float | None = None
+    base_seconds: float = 1
+    cap_seconds: float = 30
+
+
+@frozen
+class Classifier(Callback):
+    type: Literal["state_aware_max_retries_remaining"] | None = None
+    transient_categories: tuple[str, ...] | None = None
+    exceptions: tuple[str, ...] | None = None
+
+
+@frozen
+class Retry:
+    max_attempts: int = 3
+    backoff: Backoff = Backoff()
+    classifier: Classifier = Classifier()
+    on_retry: Callback = Callback()
+
+
+@frozen
+class OnComplete(Callback):
+    capture_to: str | None = None
+
+
+@frozen
+class Timing:
+    node_name: str | None = None
+    on_complete: OnComplete = OnComplete()
+
+
+@frozen
+class Predicate(Callback):
+    matches_category: str | None = None
+
+
+@frozen
+class OnCaught(Callback):
+    kind: Literal["record_to_state_side_channel"] | None = None
+    increment_field: str | None = None
+    capture_message_field: str | None = None
+
+
+@frozen
+class Template:
+    """The `parts` alternate between text and the names of fields."""
+
+    field: str
+    parts: tuple[str, ...]
+
+
+@frozen
+class FailureIsolation:
+    event_name: str
+    update: dict[str, Any] | None = None
+    template: Template | None = None
+    catch: tuple[str, ...] | None = None
+    predicate: Predicate = Predicate()
+    on_caught: OnCaught = OnCaught()
+    renames: dict[str, str] | None = None
+
+
+@frozen
+class Beside:
+    handler: str
+    with_: Any
+    after: bool
+
+
+@frozen
+class Suspend:
+    signal_id: str
+    metadata: Any = None
+    mark_node_completed: bool = True
+    fan_out_index: int | None = None
+
+
+@frozen
+class Log:
+    message: Any
+    level: Literal["DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL"] = "INFO"
+
+
+@frozen
+class DrainEvents:
+    timeout_seconds: float | None = None
+    snapshot_observer: str | None = None
+
+
+# Only the OpenArmature suite needs the rest.
+
+
+@frozen
+class Failure:
+    """A source may give any scalar for the first three of a `cause`."""
+
+    message: Any = None
+    category: Any = None
+    transient: Any = False
+    exception_kind: str | None = None
+    cause: "Failure | None" = None
+
+
+@frozen
+class Flaky(Failure):
+    """Each of the five flaky mocks reads its own counts."""
+
+    failure_sequence: tuple[Failure | None, ...] = ()
+    fail_count: int = 0
+    fail_first_invocation_only: bool = False
+    fail_when_idx: int | None = None
+    fail_count_per_idx: int = 0
+    fail_first_run_indices: tuple[int, ...] = ()
+    always_fail_indices: tuple[int, ...] = ()
+    fail_count_per_instance: int = 0
+    fail_first_invocation_count: int = 0
+    fail_resumed_invocation_count: int = 0
+
+
+@frozen
+class TraceRecorder:
+    name: str
+    pre_marker: str | None = None
+    post_marker: str | None = None
+
+
+@frozen
+class Wrapper:
+    name: str | None = None
+    pre_log: str | None = None
+    post_log: str | None = None
+    pre_next_calls_suspend_with_descriptor: Suspend | None = None
+
+
+_FLAKY = ("", "_by_index", "_per_index", "_instance_only", "_resume_aware")
+CONFIGURATIONS: dict[tuple[type, str], Any] = {
+    (Call, "fixir.suspend"): Suspend,
+    (Call, "fixir.save_session"): Any,
+    (Call, "fixir.log"): Log,
+    (Call, "fixir.drain_events"): DrainEvents,
+    (Wrap, "fixir.retry"): Retry,
+    (Wrap, "fixir.timing"): Timing,
+    (Wrap, "fixir.failure_isolation"): FailureIsolation,
+    (Wrap, "fixir.beside"): Beside,
+    (Call, "mock.raises"): Failure,
+    (Call, "mock.sleep"): float,
+    **{(Call, f"mock.flaky{variant}"): Flaky for variant in _FLAKY},
+    (Wrap, "mock.trace_recorder"): TraceRecorder,
+    (Wrap, "mock.short_circuit"): dict[str, Any],
+    (Wrap, "mock.error_recovery"): dict[str, Any],
+    (Wrap, "mock.wrap"): Wrapper,
+}
+
+
+def configuration(op: Call | Wrap, *, closed: bool = False) -> Any:
+    """Return what the import receives. Raises ValueError, also for an unknown key if `closed`."""
+    hint = CONFIGURATIONS.get((type(op), op.name), Any)
+    try:
+        return structure({} if op.config is None else op.config, hint, closed=closed)
+    except ValueError as error:
+        raise ValueError(f"in the configuration of `{op.name}`, {error}") from None
