@@ -4,7 +4,10 @@ Intrinsics and canvas graphs are imported by the first program that has any.
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
+
+from attrs import evolve
 
 from ..ir import instructions as ops
 from ..ir.bundle import Bundle, Selection
@@ -90,7 +93,7 @@ class _Linker:
     def _link(self, op: ops.Instruction) -> Operation:
         match op:
             case ops.Call():
-                resolved = self._handler(op.name, op)
+                resolved = self._configured(self._handler(op.name, op), op)
                 return code.Call(resolved, None if resolved.wants_context else resolved.function)
             case ops.Commit():
                 arms = tuple((self._expression(arm.test), arm.target) for arm in op.arms)
@@ -105,7 +108,7 @@ class _Linker:
             case ops.Wrap():
                 for name in op.uses:
                     self._handler(name, op)
-                return code.Wrap(self._middleware(op), op.end)
+                return code.Wrap(self._configured(self._middleware(op), op), op.end)
             case ops.FanOut():
                 size = self._optional(op.items or op.count)
                 assert size is not None
@@ -149,6 +152,17 @@ class _Linker:
         function = self.handlers.get(op.name, _intrinsic(op.name, wraps=True))
         return self._resolve(op.name, function, 2, self.middleware, op)
 
+    def _configured(self, resolved: Callee, op: ops.Call | ops.Wrap) -> Callee:
+        """Bind an intrinsic to its configuration. The host's handlers read `ctx.config`."""
+        if resolved.function is not _intrinsic(op.name, type(op) is ops.Wrap):
+            return resolved
+        from ..ir.intrinsics import configuration
+
+        try:
+            return evolve(resolved, function=partial(resolved.function, config=configuration(op)))
+        except ValueError as error:
+            raise LinkError((), [self._at(op, "ir_malformed", str(error))]) from None
+
     def _resolve(
         self,
         name: str,
@@ -164,18 +178,18 @@ class _Linker:
         return resolved.get(name, _MISSING)
 
     def unresolved(self, name: str) -> Diagnostic:
-        program, spans = self.selection.program, self.selection.map
-        address = next(at for at, op in enumerate(program.code) if op is self.missing[name])
-        user = program.trace(program.place_at[address])
         problem = "is not callable" if name in self.handlers else "is missing"
         guess = did_you_mean(name, (key for key in map(str, self.handlers) if key != name))
-        return Diagnostic(
-            "missing_handler",
-            f"the handler `{name}` {problem}: `{user}` needs it",
-            spans.instructions[address] if spans else None,
-            help=guess or "supply it with `--handlers` or `handlers=`",
-            source=self.selection.source,
-        )
+        help = guess or "supply it with `--handlers` or `handlers=`"
+        fault = f"the handler `{name}` {problem}"
+        return self._at(self.missing[name], "missing_handler", fault, help)
+
+    def _at(self, user: object, code: str, fault: str, help: str | None = None) -> Diagnostic:
+        program, spans = self.selection.program, self.selection.map
+        address = next(at for at, op in enumerate(program.code) if op is user)
+        message = f"{fault}: `{program.trace(program.place_at[address])}` needs it"
+        span = spans.instructions[address] if spans else None
+        return Diagnostic(code, message, span, help=help, source=self.selection.source)
 
 
 def _intrinsic(name: str, wraps: bool = False) -> Handler | None:

@@ -19,11 +19,12 @@ _OWN_CODE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class LinkError(FixirError):
-    """Imports lack handlers. `missing` names them all, and `diagnostics` locates each."""
+    """`diagnostics` locates each fault, and `missing` names the imports that lack handlers."""
 
     def __init__(self, missing: Iterable[str], diagnostics: Iterable[Diagnostic]) -> None:
         self.missing, self.diagnostics = tuple(missing), tuple(diagnostics)
-        super().__init__("missing_handler", "; ".join(d.message for d in self.diagnostics))
+        code = self.diagnostics[0].code if self.diagnostics else "missing_handler"
+        super().__init__(code, "; ".join(d.message for d in self.diagnostics))
         self.args = (self.missing, self.diagnostics)
 
     def render(self, colour: bool = False) -> str:
