@@ -9,9 +9,7 @@ from attrs import frozen
 from ...ir.program import ROOT
 from ...ir.text import printable, width
 from ..export.outline import Arrow, Box, Outline
-from .geometry import Point, Rect, Route, Size
-from .layered import Arrangement, Link, arrange
-from .sugiyama import TooLarge
+from .layout import Layout, Link, Point, Rect, Route, Size, TooLarge, lay_out
 
 MOST_BOXES = 30_000
 PADDING, HEADER = 12, 26
@@ -66,8 +64,8 @@ def draw(outline: Outline) -> Drawing:
         children[box.parent].append(index)
     labels = {holder: _labels(joined) for holder, joined in bundles.items()}
     sizes = [_leaf_size(box) for box in boxes]
-    arranged: dict[int, Arrangement] = {}
-    arrange_once = cache(arrange)  # All the copies of a subgraph look the same.
+    arranged: dict[int, Layout] = {}
+    arrange_once = cache(lay_out)  # All the copies of a subgraph look the same.
     for holder in sorted(children, reverse=True):
         members = {box: number for number, box in enumerate(children[holder])}
         links = tuple(
@@ -161,4 +159,4 @@ def _holder_size(box: Box, inner: Size) -> Size:
 
 def _link(source: int, target: int, label: str, arrows: Sequence[Arrow]) -> Link:
     size = (width(label) * _SMALL_CELL + 10, 18) if label else None
-    return Link(source, target, size, upwards=all(arrow.kind == "loop" for arrow in arrows))
+    return Link(source, target, size, returns=all(arrow.kind == "loop" for arrow in arrows))

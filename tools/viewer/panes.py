@@ -9,7 +9,7 @@ from ...ir.bundle import Selection
 from ...ir.listing.printer import Line, listing
 from ...ir.source import Source
 from ...ir.text import printable
-from .sugiyama import TooLarge
+from .layout import TooLarge
 
 MOST_CHARACTERS = 40_000_000
 

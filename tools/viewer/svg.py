@@ -5,7 +5,7 @@ from math import hypot
 
 from ..export.outline import Arrow, Box, Outline
 from .boxes import HEADER, PADDING, Drawing, Line, Shape
-from .geometry import Point, Rect
+from .layout import Point, Rect
 from .panes import text
 
 _HEAD_LENGTH, _HEAD_HALF_WIDTH = 7, 3.5
@@ -51,12 +51,10 @@ def _line(line: Line, boxes: tuple[Box, ...]) -> str:
     data = f'data-ends="{" ".join(map(str, ends))}"'
     if first.address is not None:
         data += f' data-address="{first.address}"'
-    start, *curves = route.points
-    path = f"M{_points([start])}C{_points(curves)}"
     parts = [
         _tip(wording(arrow, boxes) for arrow in line.arrows[:_MOST_LINES_IN_A_TIP]),
-        f'<path class="line" d="{path}"/>',
-        f'<polygon class="head" points="{_points(_head(*curves[-2:]))}"/>',
+        f'<path class="line" d="M{_points(route.points)}"/>',
+        f'<polygon class="head" points="{_points(_head(*route.points[-2:]))}"/>',
     ]
     if route.label:
         x, y = route.label.centre

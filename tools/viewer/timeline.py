@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary, WeakSet
 from attrs import Factory, define, frozen
 
 from ...ir.program import ROOT, Program
-from ...ir.text import printable
+from ...ir.text import brief, printable
 from ...runtime.errors import RunError
 from ...runtime.flow import Flow, Result
 from ...runtime.machine.forks import Group
@@ -17,7 +17,6 @@ from ...runtime.machine.frames import Frame
 from ...runtime.machine.suspension import Suspend
 from ...runtime.machine.watcher import Isolation, Watcher
 from ...runtime.values import State
-from . import canvas_fields
 from .changes import Change, Texts, changes, shown
 
 FIRST_STEPS, LAST_STEPS = 1_000, 2_000
@@ -199,27 +198,46 @@ class _CanvasRecorder(_Recorder):
         self.ending: State = {}
 
     def enter(self, frame: Frame, state: State) -> None:
-        super().enter(frame, canvas_fields.inputs(state))
+        super().enter(frame, _named("in", state["inputs"]))
 
     def reach(self, frame: Frame, state: State) -> None:
-        before = canvas_fields.lasting(state) if self.lasting is None else self.lasting
-        self.firing = canvas_fields.inputs(state) | before
+        before = _lasting(state) if self.lasting is None else self.lasting
+        self.firing = _named("in", state["inputs"]) | before
         super().reach(frame, self.firing)
 
     def commit(self, frame: Frame, state: State) -> None:
-        self.lasting = canvas_fields.lasting(state)
-        ports = canvas_fields.inputs(state) | canvas_fields.outputs(state)
+        self.lasting = _lasting(state)
+        ports = _named("in", state["inputs"]) | _named("out", state["outputs"])
         super().commit(frame, ports | self.lasting)
 
     def finish(self, outcome: State | BaseException) -> None:
+        """The values that no node has taken show why a node never fired."""
         if not isinstance(outcome, BaseException):
-            self.ending = canvas_fields.lasting(outcome) | canvas_fields.waiting(outcome)
+            self.ending = _lasting(outcome)
+            for node, inbox in outcome["inboxes"].items():
+                self.ending |= _named(f"waiting.{node}", inbox)
 
     def final_state(self, result: Result) -> State:
         return self.ending
 
     def failing_state(self, error: RunError) -> State:
         return self.firing
+
+
+def _lasting(state: State) -> State:
+    """Return what outlives a firing: containers, the rounds of loops, and results."""
+    fields = _named("loop", state["loops"]) | _named("result", state["results"])
+    for container, values in state["containers"].items():
+        fields |= _named(f"container.{container}", values)
+    for container, variables in state["keyed"].items():
+        for name, copies in variables.items():
+            prefix = f"container.{container}.{name}"
+            fields |= {f"{prefix}[{brief(key)}]": value for key, value in copies.items()}
+    return fields
+
+
+def _named(prefix: str, values: State) -> State:
+    return {f"{prefix}.{name}": value for name, value in values.items()}
 
 
 def _origin(error: RunError) -> RunError:

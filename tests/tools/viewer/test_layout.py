@@ -1,13 +1,13 @@
 import random
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import pytest
 
 import fixir
 from fixir.ir.errors import FixirError
 from fixir.tools.export.outline import outline
-from fixir.tools.viewer import boxes, sugiyama
-from fixir.tools.viewer.layered import Link, arrange
+from fixir.tools.viewer import boxes, layout
+from fixir.tools.viewer.layout import Link, lay_out
 from support import build, corpus, corpus_files, graph
 
 COUNT = {"set": {"n": "n + 1"}}
@@ -24,11 +24,9 @@ def holds(outer, x, y, slack=0.01):
 
 
 def along(route):
-    for at in range(0, len(route.points) - 1, 3):
-        xs, ys = zip(*route.points[at : at + 4], strict=True)
+    for (x0, y0), (x1, y1) in pairwise(route.points):
         for t in (step / 8 for step in range(9)):
-            weights = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3
-            yield [sum(map(float.__mul__, weights, axis)) for axis in (xs, ys)]
+            yield x0 + (x1 - x0) * t, y0 + (y1 - y0) * t
 
 
 def drawing(source):
@@ -45,7 +43,7 @@ def test_nothing_overlaps_and_no_edge_crosses_a_box(seed):
         Link(*pair, choose.choice([None, (90, 18)]), choose.random() < 0.2) for pair in sorted(ends)
     ]
 
-    laid = arrange(sizes, links)
+    laid = lay_out(sizes, links)
 
     assert [(box.width, box.height) for box in laid.boxes] == sizes
     rects = [*laid.boxes, *(route.label for route in laid.routes if route.label)]
@@ -60,13 +58,13 @@ def test_nothing_overlaps_and_no_edge_crosses_a_box(seed):
 
 
 def test_only_the_edge_that_closes_a_loop_runs_upwards():
-    laid = arrange([(40, 20)] * 3, [Link(0, 1), Link(1, 2), Link(2, 0)])
+    laid = lay_out([(40, 20)] * 4, [Link(0, 1), Link(1, 2), Link(2, 0), Link(3, 0)])
     assert laid.boxes[0].top < laid.boxes[1].top < laid.boxes[2].top
-    assert [route.returns for route in laid.routes] == [False, False, True]
+    assert [route.returns for route in laid.routes] == [False, False, True, False]
 
 
 def test_a_link_that_is_known_to_close_a_loop_runs_upwards():
-    laid = arrange([(40, 20)] * 2, [Link(0, 1, upwards=True), Link(1, 0)])
+    laid = lay_out([(40, 20)] * 2, [Link(0, 1, returns=True), Link(1, 0)])
     assert [route.returns for route in laid.routes] == [True, False]
 
 
@@ -95,13 +93,14 @@ def test_composites_hold_their_nodes():
             )
 
 
+@pytest.mark.slow
 def test_a_graph_of_thousands_of_nodes_is_drawn():
     drawn = drawing(graph({f"n{index}": COUNT for index in range(3_000)}))
     tops = [shape.rect.top for shape in drawn.shapes if shape.box.kind == "node"]
     assert len(tops) == 3_000 and tops == sorted(set(tops))
 
 
-@pytest.mark.parametrize(("module", "limit"), [(boxes, "MOST_BOXES"), (sugiyama, "MOST_SLOTS")])
+@pytest.mark.parametrize(("module", "limit"), [(boxes, "MOST_BOXES"), (layout, "MOST_NODES")])
 def test_a_graph_over_a_limit_is_refused(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 5)
     with pytest.raises(FixirError, match="too large to draw") as refusal:

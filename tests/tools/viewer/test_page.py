@@ -54,6 +54,7 @@ def box(name):
     return f"#graph .node:has(text:text-is({json.dumps(name)})) text"
 
 
+@pytest.mark.slow
 def test_a_click_in_one_pane_highlights_the_other_two(view):
     first, in_graph, in_source, next_copy, in_listing, on_edge, cleared = browse(
         view(REPORT / "report.yaml"),
@@ -80,6 +81,7 @@ def test_a_click_in_one_pane_highlights_the_other_two(view):
     assert (cleared["chosen"], cleared["source"], cleared["listing"]) == ([], "", [])
 
 
+@pytest.mark.slow
 def test_the_graph_pans_and_zooms(view):
     views = browse(
         view(REPORT / "report.yaml"),
@@ -95,6 +97,7 @@ def test_the_graph_pans_and_zooms(view):
     assert fitted == first and near["scale"] > first["scale"]
 
 
+@pytest.mark.slow
 def test_a_failed_run_opens_at_its_failure_and_steps_by_keys(tmp_path):
     write(tmp_path / "flow.yaml", FAILING)
     assert cli("compile", "flow.yaml", "-o", "flow.fxb", cwd=tmp_path).returncode == 0
@@ -116,6 +119,7 @@ def test_a_failed_run_opens_at_its_failure_and_steps_by_keys(tmp_path):
     assert last["step"] == failed["step"]
 
 
+@pytest.mark.slow
 def test_a_stripped_bundle_shows_no_source_until_it_has_its_map(view, tmp_path):
     bundle = tmp_path / "shipped.fxb"
     source = write(tmp_path / "secret.yaml", FAILING)
@@ -139,6 +143,7 @@ def wires(*ends):
     ]
 
 
+@pytest.mark.slow
 def test_a_canvas_run_shows_ports_containers_and_what_starved(view, tmp_path):
     def port(id, type):
         return {"id": id, "type": type, "config": {"portName": id}}
@@ -194,6 +199,7 @@ def test_a_canvas_run_shows_ports_containers_and_what_starved(view, tmp_path):
     assert "starved" not in ended["visited"]
 
 
+@pytest.mark.slow
 def test_names_and_values_stay_text(view, tmp_path):
     names = [
         "</script><script>alert(1)</script>",
@@ -223,6 +229,7 @@ def test_names_and_values_stay_text(view, tmp_path):
         assert seen["scripts"] == 2 and not {"img", "b", "i", "u"}.intersection(seen["tags"])
 
 
+@pytest.mark.slow
 def test_a_failure_a_thousand_subgraphs_deep_is_in_sight(view, tmp_path):
     nested = {f"g{depth}": graph({"n": {"subgraph": f"g{depth + 1}"}}) for depth in range(1, 1_000)}
     nested["g1000"] = graph({"leaf": {"raises": "boom"}})
@@ -235,6 +242,7 @@ def test_a_failure_a_thousand_subgraphs_deep_is_in_sight(view, tmp_path):
     assert failed["step"][0] == "n > n > n > n > n > (991 more) > n > n > n > n > leaf"
 
 
+@pytest.mark.slow
 def test_the_page_says_what_it_left_out_of_a_long_run(view, tmp_path):
     path = write(tmp_path / "loop.json", graph({"a": COUNT}, edges=[{"from": "a", "to": "a"}]))
     (failed,) = browse(view(path, "--run", "--max-steps", 4_000, status=1))
@@ -249,7 +257,7 @@ def test_the_same_input_gives_the_same_page(tmp_path):
         assert done.returncode == 0
     page = (tmp_path / "1").read_text(encoding="utf-8")
     assert page == (tmp_path / "2").read_text(encoding="utf-8")
-    assert "default-src 'none'" in page and "Eclipse Public License" in page
+    assert "default-src 'none'" in page
 
 
 def test_case_input_and_handlers_reach_the_run(view, tmp_path, capsys):
