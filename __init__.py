@@ -28,7 +28,7 @@ _HOMES = {
     "runtime.errors": "LinkError RunError",
     "runtime.errors.causes": "TransientError cause_chain",
     "runtime.events.delivery": "Observer",
-    "runtime.events.event": "IsolationEvent NodeEvent",
+    "runtime.events.event": "Emitted IsolationEvent NodeEvent",
     "runtime.flow": "Flow Result link",
     "runtime.machine.clock": "Clock",
     "runtime.machine.context": "Context",
@@ -70,6 +70,7 @@ if TYPE_CHECKING:
     from .runtime.errors.causes import TransientError as TransientError
     from .runtime.errors.causes import cause_chain as cause_chain
     from .runtime.events.delivery import Observer as Observer
+    from .runtime.events.event import Emitted as Emitted
     from .runtime.events.event import IsolationEvent as IsolationEvent
     from .runtime.events.event import NodeEvent as NodeEvent
     from .runtime.flow import Flow as Flow

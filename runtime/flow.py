@@ -3,46 +3,45 @@
 Events and stores are imported by the first run that wants them, since start-up time counts.
 """
 
-from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack, cast
-
-from attrs import Factory, frozen
+from collections.abc import (
+    AsyncGenerator,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+    Mapping,
+    Sequence,
+)
+from contextlib import aclosing
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeVar, Unpack
 
 from ..ir.bundle import Bundle
 from ..ir.limits import DEFAULT_LIMITS, Limits
-from ..ir.program import ROOT
-from ..ir.source import Location
 from ..ir.text import did_you_mean
-from .errors import Abort, Fault, RunError
+from .invocation import Invocation, Shared
 from .linker import Ports, link_program
 from .machine.clock import Clock
 from .machine.code import Handler, Linked
-from .machine.coroutines import on_new_loop, without_loop
-from .machine.forks import Group, Instances
-from .machine.frames import Frame, Scope
-from .machine.hooks import Hooks, tell
-from .machine.host import LocalHost
-from .machine.interpreter import execute
-from .machine.run import SESSION_ID, DrainSummary, Execute, Run, Stop
-from .machine.suspension import Descriptor, Suspend
+from .machine.host import DEFAULT_THREADS
+from .machine.run import DrainSummary
 from .machine.watcher import Watcher, watch
-from .values import State, detached
+from .result import Result as Result
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from .durable.lifecycle import Lifecycle
     from .durable.resume.migrations import Migration
     from .durable.sessions import Sessions
     from .durable.stores.protocol import Store, StorePath
     from .events.delivery import Delivery, Observer
+    from .events.event import Event
+    from .events.stream import Stream
 
 Observing: TypeAlias = "Observer | Watcher | Callable[[Any], Any]"
 Fields = Mapping[str, Any]
 
-_NO_MIDDLEWARE = Scope()
-_STORAGE = ("store", "sessions", "flush_every")
+T = TypeVar("T")
 
 
 class RunOptions(TypedDict, total=False):
@@ -51,6 +50,8 @@ class RunOptions(TypedDict, total=False):
     observers: Sequence[Observing]
     watchers: Sequence[Watcher]
     max_steps: int | None
+    timeout: float | None
+    context: Any
     run_id: str
     correlation_id: str
     clock: Clock
@@ -63,29 +64,6 @@ class RunOptions(TypedDict, total=False):
     sessions: "Sessions | None"
 
 
-@frozen
-class Result:
-    """A run that did not fail. `records` holds what timing and `ctx.record` collected.
-
-    If it is suspended, `state` is the outermost graph's so far, `descriptor` says what it waits
-    for, and `namespace` and `location` lead to the node that suspended it.
-    """
-
-    state: State
-    run_id: str
-    correlation_id: str
-    outcome: Literal["completed", "suspended"] = "completed"
-    records: dict[str, list[Any]] = Factory(dict)
-    containers: dict[str, Any] = Factory(dict)
-    descriptor: Descriptor | None = None
-    namespace: tuple[str, ...] = ()
-    location: Location | None = None
-
-    @property
-    def node_name(self) -> str | None:
-        return self.namespace[-1] if self.namespace else None
-
-
 def link(
     bundle: Bundle,
     handlers: Mapping[str, Handler] | None = None,
@@ -93,28 +71,53 @@ def link(
     *,
     ports: Ports | None = None,
     limits: Limits = DEFAULT_LIMITS,
+    threads: int = DEFAULT_THREADS,
+    offload: bool = False,
 ) -> "Flow":
-    """Make one case of a bundle ready to run, or raise `LinkError` with all that is missing."""
-    return Flow(link_program(bundle, bundle.select(case), dict(handlers or {}), ports, limits))
+    """Make one case of a bundle ready to run, or raise `LinkError` with all that is missing.
+
+    All its runs share at most `threads` threads. With `offload`, `arun` calls every plain handler
+    on one.
+    """
+    if type(threads) is not int or threads < 1:
+        raise ValueError(f"`threads` must be at least 1, not {threads!r}")
+    linked = link_program(bundle, bundle.select(case), dict(handlers or {}), ports, limits)
+    return Flow(linked, threads, offload)
 
 
 class Flow:
     """It may serve any number of runs at once, from any threads."""
 
-    def __init__(self, linked: Linked) -> None:
+    def __init__(
+        self, linked: Linked, threads: int = DEFAULT_THREADS, offload: bool = False
+    ) -> None:
         self.linked = linked
+        self._offload = offload
+        self._shared = Shared(threads)
         self._attached: tuple[Observer | Watcher, ...] = ()
         self._deliveries: set[Delivery] = set()
-        self._stores: dict[str, Store] = {}
 
     def run(self, input: Fields | None = None, **options: Unpack[RunOptions]) -> Result:
         """Run to the end or a suspension, and deliver every event. A failure raises `RunError`."""
-        run = self._prepare(**options)
-        return self._wait(run, self._start(run, input))
+        invocation = self._prepare(**options)
+        return invocation.wait(invocation.start(input))
 
     async def arun(self, input: Fields | None = None, **options: Unpack[RunOptions]) -> Result:
         """Like `run`, on the caller's loop. `async` observers may lag behind: see `drain`."""
-        return await self._start(self._prepare(**options), input)
+        invocation = self._prepare(**options)
+        return await invocation.share_loop(invocation.start(input), self._offload)
+
+    def stream(
+        self, input: Fields | None = None, **options: Unpack[RunOptions]
+    ) -> "Generator[Event | Result, None, None]":
+        """Yield a run's events as they happen, and its `Result` last. Leaving cancels the run."""
+        return _blocking(self._stream(lambda each: each.start(input), options, drains=True))
+
+    def astream(
+        self, input: Fields | None = None, **options: Unpack[RunOptions]
+    ) -> "AsyncGenerator[Event | Result, None]":
+        """Like `stream`, on the caller's loop."""
+        return self._stream(lambda each: each.start(input), options, drains=False)
 
     def resume(
         self,
@@ -130,8 +133,8 @@ class Flow:
 
         `changes` overlay the saved outermost state. `migrations` replace those of the source.
         """
-        run = self._prepare(resumed=True, **options)
-        return self._wait(run, self._continue(run, run_id, signal, changes, migrations))
+        invocation = self._prepare(resumed=True, **options)
+        return invocation.wait(invocation.resume(run_id, signal, changes, migrations))
 
     async def aresume(
         self,
@@ -144,8 +147,37 @@ class Flow:
         **options: Unpack[RunOptions],
     ) -> Result:
         """Like `resume`, on the caller's loop."""
-        run = self._prepare(resumed=True, **options)
-        return await self._continue(run, run_id, signal, changes, migrations)
+        invocation = self._prepare(resumed=True, **options)
+        work = invocation.resume(run_id, signal, changes, migrations)
+        return await invocation.share_loop(work, self._offload)
+
+    def stream_resume(
+        self,
+        run_id: str,
+        /,
+        signal: Fields | None = None,
+        *,
+        changes: Fields | None = None,
+        migrations: "Iterable[Migration] | None" = None,
+        **options: Unpack[RunOptions],
+    ) -> "Generator[Event | Result, None, None]":
+        """Like `resume`, yielding as `stream` does."""
+        begin = methodcaller("resume", run_id, signal, changes, migrations)
+        return _blocking(self._stream(begin, {"resumed": True, **options}, drains=True))
+
+    def astream_resume(
+        self,
+        run_id: str,
+        /,
+        signal: Fields | None = None,
+        *,
+        changes: Fields | None = None,
+        migrations: "Iterable[Migration] | None" = None,
+        **options: Unpack[RunOptions],
+    ) -> "AsyncGenerator[Event | Result, None]":
+        """Like `aresume`, yielding as `astream` does."""
+        begin = methodcaller("resume", run_id, signal, changes, migrations)
+        return self._stream(begin, {"resumed": True, **options}, drains=False)
 
     def attach(self, observer: Observing) -> Callable[[], None]:
         """Give `observer` the events of every later run. Returns a function that detaches it."""
@@ -164,7 +196,7 @@ class Flow:
     async def drain_events_for(self, run_id: str, *, timeout: float | None = None) -> DrainSummary:
         """Wait for one run's events so far. Those left at the timeout are still delivered."""
         own = [delivery for delivery in list(self._deliveries) if delivery.run.run_id == run_id]
-        return await _drain(own, timeout)
+        return await _drain(own, timeout, cancel=False)
 
     def _observer(self, given: "Observer | Callable[[Any], Any]") -> "Observer":
         from .events.delivery import Observer
@@ -178,167 +210,67 @@ class Flow:
         return observer
 
     def _prepare(
-        self, observers: Iterable[Observing] = (), watchers: Iterable[Watcher] = (), **options: Any
-    ) -> Run:
-        storage = {name: options.pop(name) for name in _STORAGE if name in options}
-        run = Run(self.linked, _Services(options.pop("executor", None), storage), **options)
-        if observers or self._attached:
-            watchers = [*self._observe(run, self._attached, list(observers)), *watchers]
+        self,
+        stream: "Stream | None" = None,
+        /,
+        observers: Iterable[Observing] = (),
+        watchers: Iterable[Watcher] = (),
+        **options: Any,
+    ) -> Invocation:
+        invocation = Invocation(self.linked, self._shared, **options)
+        if observers or self._attached or stream:
+            watchers = [*self._observe(invocation, stream, list(observers)), *watchers]
         if watchers:
-            watch(run, list(watchers))
-        return run
+            watch(invocation.run, list(watchers))
+        return invocation
 
-    def _observe(self, run: Run, *groups: Sequence[Observing]) -> list[Watcher]:
-        """Return the watchers among the attached and the passed, and one that serves the rest."""
+    def _observe(
+        self, invocation: Invocation, stream: "Stream | None", given: Sequence[Observing]
+    ) -> list[Watcher]:
+        """Return the watchers among the attached and the given, after those that serve the rest."""
         from .events.delivery import Delivery
         from .events.emitter import Emitter
 
+        run, groups = invocation.run, (self._attached, given)
         watchers = [each for group in groups for each in group if isinstance(each, Watcher)]
         attached, passed = (
             [self._observer(each) for each in group if not isinstance(each, Watcher)]
             for group in groups
         )
-        if not attached and not passed:
-            return watchers
-        _services(run).delivery = delivery = Delivery(run, attached, passed, self._deliveries)
-        return [Emitter(run, delivery.post), *watchers]
+        if stream is not None:
+            watchers = [Emitter(run, stream.post), *watchers, stream]
+        if attached or passed:
+            invocation.delivery = Delivery(run, attached, passed, self._deliveries)
+            watchers.insert(0, Emitter(run, invocation.delivery.post))
+        return watchers
 
-    def _wait(self, run: Run, invocation: Coroutine[Any, Any, Result]) -> Result:
-        delivery = _services(run).delivery
-        if self.linked.needs_loop or (delivery and delivery.queues):
-            return on_new_loop(_drained(run, invocation))
-        run.has_loop = False
-        return without_loop(invocation)
+    async def _stream(
+        self, begin: Callable[[Invocation], Coroutine[Any, Any, Result]], options: Any, drains: bool
+    ) -> "AsyncGenerator[Event | Result, None]":
+        from .events.stream import Stream
 
-    async def _start(self, run: Run, input: Fields | None) -> Result:
-        storage = _services(run).storage
-        if storage.get("store") is None and storage.get("sessions") is None:
-            return await self._invoke(run, _admitted(run, self.linked.initial_state, input), None)
-        with self._lifecycle(run) as lifecycle:
-            return await self._invoke(run, _admitted(run, lifecycle.begin, input), lifecycle)
-
-    async def _continue(self, run: Run, *request: Any) -> Result:
-        with self._lifecycle(run) as lifecycle:
-            state, unfinished = lifecycle.resume(*request)
-            return await self._invoke(run, state, lifecycle) if unfinished else _result(run, state)
-
-    def _lifecycle(self, run: Run) -> "Lifecycle":
-        from .durable.lifecycle import Lifecycle, Storage
-        from .durable.stores.memory import MemoryStore
-
-        # `setdefault` is atomic, so threads that suspend at once agree on one store.
-        fallback = self._stores.setdefault("fallback", MemoryStore())
-        return Lifecycle(run, Storage(**_services(run).storage), fallback)
-
-    async def _invoke(self, run: Run, state: State, lifecycle: "Lifecycle | None") -> Result:
-        hooks, frame = run.hooks, Frame(None, ROOT, run.linked.schemas[0], {}, run.strand())
-        session = SESSION_ID.set(run.session_id)
-        outcome: State | BaseException = state
+        stream = Stream()
+        invocation = self._prepare(stream, **options)
+        # On the loop, a plain handler would keep what it emits from the reader.
+        run = invocation.share_loop(begin(invocation), offloads=True)
         try:
-            try:
-                if hooks is not None:
-                    tell(hooks.start, run)
-                    tell(hooks.enter, frame, state)
-                outcome = state = await execute(run, frame, 0, state, _NO_MIDDLEWARE)
-            except Abort as abort:
-                raise abort.error from abort.error.__cause__
-            except Suspend as suspension:
-                outcome = suspension
-                with nullcontext(lifecycle) if lifecycle else self._lifecycle(run) as keeper:
-                    return _suspended(run, keeper.suspend(suspension), suspension)
-            if lifecycle is not None:
-                lifecycle.complete(state)
-            return _result(run, state)
-        except BaseException as ending:
-            outcome = ending
-            raise
+            async with aclosing(stream.read(run)) as items:
+                async for item in items:
+                    yield item
         finally:
-            run.has_ended = True
-            _services(run).close()
-            try:
-                if hooks is not None:
-                    _finish(hooks, outcome)
-            finally:
-                SESSION_ID.reset(session)
+            if drains:
+                await invocation.drain_events(None)
 
 
-class _Services(LocalHost):
-    """What the host has turned on for one run."""
+def _blocking(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+    from .events.stream import blocking
 
-    def __init__(self, executor: "Executor | None", storage: dict[str, Any]) -> None:
-        super().__init__()
-        self.executor = executor
-        self.storage = storage
-        self.delivery: Delivery | None = None
-
-    async def drain_events(self, timeout: float | None) -> DrainSummary:
-        return await _drain([self.delivery], timeout)
-
-    async def schedule(
-        self, group: Group, execute: Execute, members: list[int] | None = None
-    ) -> Stop | None:
-        if self.executor is None or members is not None or not isinstance(group, Instances):
-            return await super().schedule(group, execute, members)
-        from .remote.dispatch import dispatch
-
-        return await dispatch(group, self.executor, self, execute)
-
-
-def _services(run: Run) -> _Services:
-    return cast(_Services, run.host)
-
-
-def _admitted(run: Run, begin: Callable[[Fields | None], State], input: Fields | None) -> State:
-    try:
-        return begin(input)
-    except Fault as fault:
-        message = f"the input does not fit: {fault}"
-        error = RunError(fault.category, message, help=fault.help, details=fault.details)
-    if run.hooks is not None:
-        tell(run.hooks.start, run)
-        _finish(run.hooks, error)
-    raise error
-
-
-def _finish(hooks: Hooks, outcome: State | BaseException) -> None:
-    """Tell every watcher, even if one raises."""
-    with ExitStack() as calls:
-        for hook in reversed(hooks.finish):
-            calls.callback(hook, outcome)
+    return blocking(items)
 
 
 async def _drain(
-    deliveries: "Iterable[Delivery | None]", timeout: float | None = None, cancel: bool = False
+    deliveries: "Iterable[Delivery]", timeout: float | None, cancel: bool
 ) -> DrainSummary:
     from .events.delivery import drain
 
-    return await drain([*filter(None, deliveries)], timeout, cancel)
-
-
-async def _drained(run: Run, invocation: Coroutine[Any, Any, Result]) -> Result:
-    try:
-        result = await invocation
-    except RunError:
-        await _drain([_services(run).delivery])
-        raise
-    await _drain([_services(run).delivery])
-    return result
-
-
-def _result(run: Run, state: State) -> Result:
-    state, containers = run.linked.outputs(state)
-    return Result(state, run.run_id, run.correlation_id, "completed", run.records, containers)
-
-
-def _suspended(run: Run, state: State, suspension: Suspend) -> Result:
-    places = (run.program.places[place] for place in run.program.lineage(suspension.origin))
-    return Result(
-        detached(state),
-        run.run_id,
-        run.correlation_id,
-        "suspended",
-        run.records,
-        descriptor=suspension.descriptor,
-        namespace=tuple(place.name for place in places if place.kind != "branch"),
-        location=run.linked.selection.location(suspension.origin),
-    )
+    return await drain(list(deliveries), timeout, cancel)

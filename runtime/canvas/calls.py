@@ -70,9 +70,13 @@ class NodeCall:
         if callee.wants_context:
             context = NodeContext(run, frame, pc, state, scope, None)
             context.containers = Granted(self.node, self.containers, state)
-            result = callee.function(inputs, context)
+            arguments: tuple[Any, ...] = inputs, context
         else:
-            result = callee.function(inputs)
+            arguments = (inputs,)
+        if callee.blocking and frame.strand.concurrent:
+            result = await run.host.in_thread(callee.function, *arguments)
+        else:
+            result = callee.function(*arguments)
         if type(result) is not dict:
             result = await awaited(result, run.has_loop)
         outputs = _outputs(result)

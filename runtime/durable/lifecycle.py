@@ -1,10 +1,9 @@
 """One invocation of a durable run: how it begins or resumes, and how each ending is stored."""
 
-import os
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Awaitable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from time import time
-from typing import Any, Self
+from typing import Any
 from uuid import uuid4
 
 from attrs import evolve, frozen
@@ -15,7 +14,7 @@ from ..errors import Fault, RunError
 from ..machine.locations import located
 from ..machine.run import Run
 from ..machine.suspension import Suspend
-from ..machine.watcher import watch
+from ..machine.watcher import Hold, watch
 from ..values import State, detached
 from .errors import RECORD_INVALID, SAVE_FAILED, caused_by
 from .journal.entries import ROOT_FRAME, STEP
@@ -26,9 +25,12 @@ from .journal.writer import Writer
 from .resume.checks import Signal, already_running, check_case, check_signal, not_found
 from .resume.fit import Graph, fit, overlay
 from .resume.migrations import Migration, declared, registered, shortest_chain
-from .runs import progress_of
+from .runs import progress_in
 from .sessions import SESSION_SAVE_FAILED, Session, Sessions
+from .stores.access import Access
 from .stores.protocol import RunSummary, Store, StoreError, StorePath
+
+_SECONDS_TO_CLOSE = 0.25
 
 
 @frozen
@@ -38,10 +40,12 @@ class Storage:
     store: Store | StorePath | None = None
     sessions: Sessions | None = None
     flush_every: int = 1
+    may_block: bool = True
+    """False where others share the run's loop."""
 
 
 class Lifecycle:
-    """Use it in a `with` block, which holds the claim on the run.
+    """It holds the claim on the run until `close`.
 
     A run with no store of its own is saved only if it suspends, and then to `fallback`.
     """
@@ -57,40 +61,45 @@ class Lifecycle:
         self._run = run
         self._storage = storage
         self._is_attached = False
-        self._held = ExitStack()
         self._session: Session | None = None
         self._recorder: Recorder | None = None
-        if isinstance(storage.store, str | os.PathLike):
-            from .stores.sqlite import SQLiteStore
+        store = fallback if storage.store is None else storage.store
+        self._store = Access(store, storage.may_block, create=not run.resumed)
 
-            opened = SQLiteStore(storage.store, create=not run.resumed)
-            self._store: Store = self._held.enter_context(opened)
-        else:
-            self._store = fallback if storage.store is None else storage.store
+    async def close(self, ending: BaseException | None) -> None:
+        """Store how the run ended, unless that is stored already, and give up the claim."""
+        writes: list[Awaitable[Any] | None] = []
+        with suppress(Exception):  # The error that ended the run is the one to report.
+            writes += self._ending_writes(ending) if ending is not None else ()
+        waits: list[Awaitable[Any]] = [*filter(None, writes), self._store.close()]
+        if not self._store.is_inline:
+            import asyncio
 
-    def __enter__(self) -> Self:
-        return self
+            # Whoever gave up on the run does not wait for a busy store. The writes go on.
+            is_hurried = self._run.is_cancelled or not isinstance(ending, Exception | None)
+            together = asyncio.gather(*waits, return_exceptions=True)
+            waits = [asyncio.wait_for(together, _SECONDS_TO_CLOSE if is_hurried else None)]
+        for wait in waits:
+            with suppress(Exception):
+                await wait
 
-    def __exit__(self, _: object, ending: BaseException | None, __: object) -> None:
-        with self._held, suppress(Exception):  # The error that ended the run is the one to report.
-            if ending is not None:
-                self._record_ending(ending)
-
-    def begin(self, given: Mapping[str, Any] | None) -> State:
+    async def begin(self, given: Mapping[str, Any] | None) -> State:
         """Return the state to start from, which is in the store by then."""
         run = self._run
+        await self._store.open()
         self._bind_session()
-        state = (self._session or run.linked).initial_state(given)
+        session = self._session
+        state = await session.initial_state(given) if session else run.linked.initial_state(given)
         if self._storage.store is not None:
             try:
-                recorder = self._create(state)
-                recorder.writer.open()
+                recorder = await self._create(state)
+                await recorder.writer.open()
             except Exception as error:
                 raise caused_by(error, SAVE_FAILED, "the run cannot be saved") from error
             self._attach(recorder, 0)
         return state
 
-    def resume(
+    async def resume(
         self,
         run_id: str,
         signal: Signal,
@@ -103,8 +112,8 @@ class Lifecycle:
         """
         run, version = self._run, self._run.linked.schemas[0].declared.version
         known = None if migrations is None else registered(migrations, "checkpoint")
-        summary = self._claim(run_id, signal)
-        progress, chain = progress_of(self._store, summary), []
+        summary = await self._claim(run_id, signal)
+        progress, chain = progress_in(await self._store.call("journal", summary.id), summary), []
         if summary.schema_version != version:
             known = declared(run.linked, "checkpoint") if known is None else known
             chain = shortest_chain(known, summary.schema_version, version, "checkpoint")
@@ -138,17 +147,17 @@ class Lifecycle:
         try:
             recorder = self._record(summary, progress)
             if waking:
-                recorder.writer.open()
+                await recorder.writer.open()
         except Exception as error:
             raise caused_by(error, SAVE_FAILED, "the run cannot be saved") from error
         self._attach(recorder, progress.next_step)
         return state, True
 
-    def complete(self, state: State) -> None:
+    async def complete(self, state: State) -> None:
         more = {"state": state, "run_id": self._run.run_id}
         try:
             if self._session is not None and self._session.auto_save:
-                self._session.save(state)
+                await self._session.save(state)
         except Exception as error:
             what = "the run has ended, but its session cannot be saved"
             raise caused_by(error, SESSION_SAVE_FAILED, what, **more) from error
@@ -156,14 +165,14 @@ class Lifecycle:
             return
         try:
             if self._storage.store is None:  # Nobody would ever clear out the fallback.
-                self._store.delete(recorder.writer.summary.id)
+                await self._store.call("delete", recorder.writer.summary.id)
             else:
-                recorder.writer.amend(status="completed", **self._position(recorder.latest))
+                await recorder.writer.amend(status="completed", **self._position(recorder.latest))
         except Exception as error:
             what = "the run has ended, but that cannot be saved"
             raise caused_by(error, SAVE_FAILED, what, **more) from error
 
-    def suspend(self, suspension: Suspend) -> State:
+    async def suspend(self, suspension: Suspend) -> State:
         """Save the session and then the paused run, and return the outermost state."""
         run, frame, state = self._run, suspension.frame, suspension.state
         if run.program.dialect == "canvas":
@@ -180,24 +189,24 @@ class Lifecycle:
         outermost = outer_states[0] if outer_states else state
         try:
             if self._session is not None and self._session.auto_save:
-                self._session.save(outermost)
-            self._pause(suspension, [*outer_states, state])
+                await self._session.save(outermost)
+            await self._pause(suspension, [*outer_states, state])
         except Exception as error:
             category, what = "suspension_persistence_failed", "the suspended run cannot be saved"
             raise caused_by(error, category, what, state=state, run_id=run.run_id) from error
         return outermost
 
-    def _pause(self, suspension: Suspend, states: list[State]) -> None:
+    async def _pause(self, suspension: Suspend, states: list[State]) -> None:
         frame, place, descriptor = suspension.frame, suspension.place, suspension.descriptor
         if (recorder := self._recorder) is None:
-            recorder = self._create(states[0])
+            recorder = await self._create(states[0])
             recorder.catch_up(frame, states)
         writer = recorder.writer
         recorder.move(frame, place, suspension.completes, states[-1])
         if suspension.completes:
             writer.pending.append([STEP, None, place, frame.step, frame.attempt, None])
         runs_again = not suspension.completes and place == suspension.origin
-        writer.fold(
+        await writer.fold(
             status="suspended",
             signal_id=descriptor.signal_id,
             metadata=descriptor.metadata,
@@ -213,26 +222,25 @@ class Lifecycle:
         if place is not None and (retry := retry_around(program, place)) is not None:
             self._run.first_attempts[retry] = attempt
 
-    def _record_ending(self, ending: BaseException) -> None:
+    def _ending_writes(self, ending: BaseException) -> Iterator[Hold]:
         if (recorder := self._recorder) is None or not self._is_attached:
             return
-        writer = recorder.writer
-        if writer.summary.status != "running":
-            return
+        writer, position = recorder.writer, self._position(recorder.latest)
         if not isinstance(ending, RunError):
             # An interruption may have come at any point of a save, so nothing pending is trusted.
-            writer.amend(status="interrupted", **self._position(recorder.latest))
+            yield writer.amend(status="interrupted", **position)
         elif writer.is_open or ending.category != RECORD_INVALID:
-            if writer.pending and writer.failure is None and not recorder.buffered:
-                writer.save()
-            position = self._position(recorder.latest)
+            is_sound = writer.failure is None and writer.summary.status == "running"
+            if writer.pending and is_sound and not recorder.buffered:
+                yield writer.save()
             if ending.frames:
                 position = {"trace": ending.trace, "location": _text(ending.location)}
-            writer.amend(status="failed", error=f"{ending.category}: {ending.message}", **position)
+            error = f"{ending.category}: {ending.message}"
+            yield writer.amend(status="failed", error=error, **position)
 
-    def _create(self, state: State) -> Recorder:
+    async def _create(self, state: State) -> Recorder:
         run, now = self._run, time()
-        if not self._take(run.run_id) or self._store.summary(run.run_id) is not None:
+        if not await self._store.claim(run.run_id) or await self._summary(run.run_id):
             raise StoreError("run_exists", f"the store already has a run {run.run_id}")
         summary = RunSummary(
             id=run.run_id,
@@ -258,34 +266,31 @@ class Lifecycle:
         watch(self._run, [recorder]).next_step = next_step
         self._is_attached = True
 
-    def _take(self, run_id: str) -> bool:
-        if taken := self._store.claim(run_id):
-            self._held.callback(self._store.release, run_id)
-        return taken
-
-    def _claim(self, run_id: str, signal: Signal) -> RunSummary:
+    async def _claim(self, run_id: str, signal: Signal) -> RunSummary:
         """Return the summary of the run, once this invocation is the one that may resume it."""
-        summary = self._store.summary(run_id)
+        summary = await self._summary(run_id)
         if summary is not None:
-            if not self._take(summary.id):
+            if not await self._store.claim(summary.id):
                 raise already_running(run_id, signal)
-            summary = self._store.summary(run_id)  # Until now, another could have changed it.
+            summary = await self._summary(run_id)  # It may have changed since.
         if summary is None:
             raise not_found(run_id, signal, has_store=self._storage.store is not None)
         check_signal(summary, run_id, signal)
         check_case(summary, run_id, self._run.linked)
         return summary
 
+    def _summary(self, run_id: str) -> Awaitable[RunSummary | None]:
+        return self._store.call("summary", run_id)
+
     def _bind_session(self) -> None:
         run, options = self._run, self._storage.sessions or Sessions()
+        if run.session_id is None or (options.store is None and self._storage.store is None):
+            return
         store = (
-            self._store
-            if options.store is None and self._storage.store is not None
-            else options.store
+            self._store if options.store is None else Access(options.store, self._storage.may_block)
         )
-        if run.session_id is not None and store is not None:
-            self._session = Session(run, run.session_id, store, options)
-            run.host.save_session = self._session.save_from_node
+        self._session = Session(run, run.session_id, store, options)
+        run.host.save_session = self._session.save_from_node
 
     def _position(self, place: int) -> dict[str, Any]:
         if place == ROOT:

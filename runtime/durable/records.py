@@ -11,12 +11,14 @@ from typing import Any, Protocol
 from uuid import uuid4
 
 from ..machine.code import FanOut, Linked
+from ..machine.coroutines import without_loop
 from ..machine.forks import Failed, Outcome
 from .journal.entries import ROOT_FRAME
 from .journal.places import operation, place_of
 from .journal.progress import Node, Path, Position, Progress, SavedFork, SavedFrame
 from .journal.writer import Writer
 from .runs import progress_of
+from .stores.access import Access
 from .stores.protocol import RunSummary, Store
 
 Record = dict[str, Any]
@@ -65,7 +67,7 @@ def write_record(flow: Flow, store: Store, record: Mapping[str, Any]) -> str:
         case=flow.linked.selection.case.name,
         schema_version="" if version == UNVERSIONED else version,
     )
-    Writer(flow.linked, store, summary, _progress(flow, record)).open()
+    without_loop(Writer(flow.linked, Access(store, True), summary, _progress(flow, record)).open())
     return run_id
 
 

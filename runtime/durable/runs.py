@@ -51,7 +51,11 @@ def up_to_date(store: Store, summary: RunSummary) -> RunSummary:
 
 
 def progress_of(store: Store, summary: RunSummary) -> Progress:
+    return progress_in(store.journal(summary.id), summary)
+
+
+def progress_in(journal: list[bytes], summary: RunSummary) -> Progress:
     try:
-        return replay(store.journal(summary.id))
+        return replay(journal)
     except ValueError as error:
         raise RunError(RECORD_INVALID, f"run {summary.id} is corrupt: {error}") from None

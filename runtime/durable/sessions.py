@@ -1,6 +1,6 @@
 """Sessions: the part of the outermost state that lasts from one run to the next."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from time import time
 from typing import Any
 
@@ -8,10 +8,13 @@ from attrs import field, frozen
 
 from ...ir.text import did_you_mean
 from ..errors import Fault, RunError
+from ..machine.coroutines import without_loop
 from ..machine.run import Run
+from ..machine.watcher import Hold
 from ..values import State, detached
 from .errors import caused_by, help_of, reason_of
 from .resume.migrations import Migration, declared, migrated, registered, shortest_chain
+from .stores.access import Access
 from .stores.protocol import SessionRecord, SessionStore
 
 _LOAD_FAILED = "session_load_failed"
@@ -42,7 +45,7 @@ class Sessions:
 class Session:
     """The session of one run."""
 
-    def __init__(self, run: Run, session_id: str, store: SessionStore, options: Sessions) -> None:
+    def __init__(self, run: Run, session_id: str, store: Access, options: Sessions) -> None:
         auto_save, fields = _settings(run.linked.selection.case.scenario)
         self.auto_save = auto_save if options.auto_save is None else options.auto_save
         self._id = session_id
@@ -57,9 +60,9 @@ class Session:
                 message = f"the session keeps `{name}`, and the state has no such field"
                 raise RunError(_LOAD_FAILED, message, help=did_you_mean(name, known))
 
-    def initial_state(self, given: Mapping[str, Any] | None) -> State:
+    async def initial_state(self, given: Mapping[str, Any] | None) -> State:
         """The session overlays the defaults, and the input then updates it through the reducers."""
-        kept = self._load()
+        kept = await self._load()
         if not kept:
             return self._linked.initial_state(given)
         if given is None:
@@ -71,22 +74,26 @@ class Session:
         update = {name: value for name, value in given.items() if name in kept}
         return self._schema.merge(self._schema.create({**given, **kept}), update)
 
-    def save(self, state: State) -> None:
+    def save(self, state: State) -> Awaitable[None]:
         version = self._schema.declared.version
-        self._store.save_session(
-            SessionRecord(self._id, detached(self._lasting(state)), version, time())
-        )
+        record = SessionRecord(self._id, detached(self._lasting(state)), version, time())
+        return self._store.call("save_session", record)
 
-    def save_from_node(self, state: State) -> None:
-        try:
-            self.save(state)
-        except Exception as error:
-            message = f"the session cannot be saved: {reason_of(error)}"
-            raise Fault(SESSION_SAVE_FAILED, message, help_of(error)) from error
+    def save_from_node(self, state: State) -> Hold:
+        """Save at once if the store is called in line, and else return what will save."""
 
-    def _load(self) -> State:
+        async def save() -> None:
+            try:
+                await self.save(state)
+            except Exception as error:
+                message = f"the session cannot be saved: {reason_of(error)}"
+                raise Fault(SESSION_SAVE_FAILED, message, help_of(error)) from error
+
+        return without_loop(save()) if self._store.is_inline else save()
+
+    async def _load(self) -> State:
         try:
-            record = self._store.load_session(self._id)
+            record = await self._store.call("load_session", self._id)
         except Exception as error:
             raise caused_by(error, _LOAD_FAILED, f"session `{self._id}` cannot be read") from error
         if record is None:

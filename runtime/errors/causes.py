@@ -5,7 +5,12 @@ from attrs import frozen
 from ...ir.errors import FixirError
 
 CARRIERS = ("node_exception", "parallel_branches_branch_failed")
-TRANSIENT_CATEGORIES = ("provider_unavailable", "provider_rate_limit", "provider_model_not_loaded")
+TRANSIENT_CATEGORIES = (
+    "provider_unavailable",
+    "provider_rate_limit",
+    "provider_model_not_loaded",
+    "timeout",
+)
 
 
 class TransientError(Exception):

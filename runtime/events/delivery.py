@@ -13,9 +13,9 @@ from attrs import field, frozen
 from ...ir.text import listed
 from ..errors.causes import message_of
 from ..machine.code import callee
-from ..machine.coroutines import awaited, on_new_loop
+from ..machine.coroutines import awaited, is_own_ending, on_new_loop
 from ..machine.run import DrainSummary, Run
-from .event import Event, Phase
+from .event import Emitted, Event, Phase
 
 if TYPE_CHECKING:
     import asyncio
@@ -34,13 +34,18 @@ def _phases(given: Iterable[str] | None) -> frozenset[str] | None:
 class Observer:
     """A function of an event, plain or `async`, with the events that it wants.
 
-    With `phases`, it gets node events of those phases only. With `subgraph`, it gets only events
-    from within a use of that subgraph.
+    With `phases`, it gets events of those phases only. With `subgraph`, it gets only events
+    from within a use of that subgraph. Only the phase `emitted` brings what handlers emit.
     """
 
     callback: Callable[[Any], Any]
     phases: frozenset[str] | None = field(default=None, converter=_phases)
     subgraph: str | None = None
+
+    def _wants(self, event: Event) -> bool:
+        if self.phases is None:
+            return type(event) is not Emitted
+        return getattr(event, "phase", "") in self.phases
 
 
 class Delivery:
@@ -103,12 +108,12 @@ class Delivery:
 
     def _deliver_now(self, event: Event) -> None:
         for observer in self._everyone or self._audience(event):
-            if observer.phases is None or getattr(event, "phase", "") in observer.phases:
+            if observer._wants(event):
                 try:
                     result = observer.callback(event)
                     if type(result) is CoroutineType:
                         on_new_loop(result)
-                except Exception as error:
+                except BaseException as error:
                     _report(observer, error)
 
     async def _deliver(self) -> None:
@@ -116,11 +121,11 @@ class Delivery:
         while queue and self._worker is worker:
             event = queue.popleft()
             for observer in self._everyone or self._audience(event):
-                if observer.phases is None or getattr(event, "phase", "") in observer.phases:
+                if observer._wants(event):
                     try:
                         result = observer.callback(event)
                         await (result if type(result) is CoroutineType else awaited(result))
-                    except Exception as error:
+                    except BaseException as error:
                         _report(observer, error)
             self.delivered += 1
             if self._waiters:
@@ -171,7 +176,9 @@ async def drain(
     return DrainSummary(sum(late.values()), bool(late))
 
 
-def _report(observer: Observer, error: Exception) -> None:
+def _report(observer: Observer, error: BaseException) -> None:
+    if not isinstance(error, Exception) and not is_own_ending(error):
+        raise error
     name = getattr(observer.callback, "__name__", type(observer.callback).__name__)
     message = f"the observer `{name}` raised {type(error).__name__}: {message_of(error)}"
     with suppress(RuntimeWarning):  # Even where warnings are errors, the run goes on.

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from ..errors import Fault, RunError
 from ..machine.forks import Group
 from ..machine.frames import Frame
+from ..machine.hooks import Hooks
 from ..machine.run import Run
 from ..machine.suspension import Descriptor, Suspend
 from ..machine.watcher import Isolation, Watcher
-from ..values import State
-from .event import Event, IsolationEvent, NodeEvent, Phase
+from ..values import ATOMS, State, Update, detached
+from .event import Emitted, Event, IsolationEvent, NodeEvent, Phase
 
 
 class Emitter(Watcher):
@@ -22,19 +24,27 @@ class Emitter(Watcher):
     def __init__(self, run: Run, post: Callable[[Event], None]) -> None:
         self._run = run
         self._post = post
+        self._hooks: Hooks
         self._open: dict[Frame, NodeEvent] = {}
         self._unsettled: dict[Frame, RunError] = {}
+
+    def start(self, run: Run) -> None:
+        assert run.hooks is not None
+        self._hooks = run.hooks
 
     def attempt(self, frame: Frame, state: State) -> None:
         if frame in self._open:  # Middleware has called `next` again, so nothing was merged.
             error = self._unsettled.get(frame)
             self._close(frame, "completed", None if error else self._open[frame]._pre_state, error)
-        event = NodeEvent(self._run, frame, frame.node, frame.attempt, state, "started", frame.step)
+        now = self._hooks.now()
+        event = NodeEvent(
+            self._run, frame, frame.node, frame.attempt, state, "started", frame.step, now
+        )
         self._open[frame] = event
         self._post(event)
 
     def commit(self, frame: Frame, state: State) -> None:
-        self._close(frame, "completed", state)
+        self._close(frame, "completed", state, None, None, _kept(frame, state))
 
     def fail(self, frame: Frame, error: RunError, final: bool) -> None:
         if final:
@@ -55,7 +65,11 @@ class Emitter(Watcher):
         if frame in self._open and isinstance(outcome, dict):
             with suppress(Fault):  # The parallel node's own commit reports it.
                 state = frame.schema.merge(state, outcome)
-            self._close(frame, "completed", state)
+            self._close(frame, "completed", state, update=detached(outcome))
+
+    def emit(self, frame: Frame, place: int, value: Any) -> None:
+        state = self._open[frame]._pre_state if frame in self._open else {}
+        self._post(Emitted(self._run, frame, place, frame.attempt, state, value, self._hooks.now()))
 
     def _close(
         self,
@@ -64,6 +78,7 @@ class Emitter(Watcher):
         state: State | None,
         error: RunError | None = None,
         descriptor: Descriptor | None = None,
+        update: Update | None = None,
     ) -> None:
         started = self._open.pop(frame, None)
         if self._unsettled:
@@ -78,8 +93,24 @@ class Emitter(Watcher):
                     started._pre_state,
                     phase,
                     started.step,
+                    self._hooks.now(),
                     state,
                     error,
                     descriptor,
+                    update,
                 )
             )
+
+
+def _kept(frame: Frame, state: State) -> Update:
+    """Return the update in a form that its handler can no longer change, copying little.
+
+    A value that replaced its field is the state's copy. Any other is only what a reducer added.
+    """
+    update: Update = frame.update or {}
+    if ATOMS.issuperset(map(type, update.values())):
+        return update.copy()
+    if id(update) == id(state.get("outputs")):  # A canvas node's are copies already.
+        return update
+    reduced = {f.name for f in frame.schema.declared.fields if f.reducer.name != "last_write_wins"}
+    return {name: detached(update[name]) if name in reduced else state[name] for name in update}

@@ -3,11 +3,12 @@
 An event holds references and works its fields out when they are read, so that it is cheap to make.
 """
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from attrs import define
 
 from ...ir.instructions import FanOut, Fork
+from ...ir.text import brief
 from ..errors import RunError
 from ..errors.causes import CauseChain
 from ..machine.forks import branch_places, dispatched, resolve
@@ -17,7 +18,7 @@ from ..machine.run import Run
 from ..machine.suspension import Descriptor
 from ..values import State, Update, detached
 
-Phase = Literal["started", "completed", "suspended"]
+Phase = Literal["started", "completed", "suspended", "emitted"]
 
 
 @define(eq=False, repr=False)
@@ -82,13 +83,22 @@ class NodeEvent(Event):
     """The start or the end of one attempt at a node.
 
     A completed event has either a `post_state` or an `error`, and a suspended one a `descriptor`.
+    `time` is in seconds since the epoch.
     """
 
     phase: Phase
     step: int
+    time: float
     _post_state: State | None = None
     error: RunError | None = None
     descriptor: Descriptor | None = None
+    _update: Update | None = None
+
+    @property
+    def update(self) -> Update | None:
+        """What a node that completed gave to the reducers; for a canvas node, its outputs."""
+        update: Update | None = detached(self._update)
+        return update
 
     @property
     def post_state(self) -> State | None:
@@ -150,3 +160,15 @@ class IsolationEvent(Event):
 
     def __repr__(self) -> str:
         return f"<IsolationEvent {self.event_name} at {self.trace}>"
+
+
+@define(eq=False, repr=False)
+class Emitted(Event):
+    """A `value` that a handler gave to `ctx.emit`."""
+
+    value: Any
+    time: float
+    phase: ClassVar[Phase] = "emitted"
+
+    def __repr__(self) -> str:
+        return f"<Emitted {brief(self.value)} at {self.trace}>"

@@ -10,7 +10,7 @@ from ..values import State, Update, detached, view_of, viewed
 from .code import Callee
 from .context import Context
 from .coroutines import awaited
-from .frames import Scope
+from .frames import Scope, Strand
 from .hooks import tell
 from .locations import located
 from .run import Execute
@@ -19,11 +19,25 @@ from .run import Execute
 _LAYERS_PER_TASK = 40
 
 
-async def call(callee: Callee, context: Context, state: State) -> Any:
-    arguments = (view_of(state), context) if callee.wants_context else (view_of(state),)
-    if callee.blocking and context.frame.strand.concurrent:
-        return await context.run.host.in_thread(callee.function, *arguments)
-    return callee.function(*arguments)
+async def call(callee: Callee, context: Context, given: Any) -> Any:
+    """Call a handler that takes a context, or that may need a thread."""
+    run, strand = context.run, context.frame.strand
+    arguments = (given, context) if callee.wants_context else (given,)
+    try:
+        if callee.blocking and strand.concurrent:
+            result = await run.host.in_thread(callee.function, *arguments)
+        else:
+            result = callee.function(*arguments)
+        return result if type(result) is dict else await awaited(result, run.has_loop)
+    finally:
+        if strand.unfinished:
+            await _finish(strand)
+
+
+async def _finish(strand: Strand) -> None:
+    unfinished, strand.unfinished = strand.unfinished, ()
+    for work in unfinished:
+        await work
 
 
 def as_update(result: Any) -> Update:
@@ -65,7 +79,11 @@ async def wrap(
         return update
 
     arguments = (view_of(state), call_next, context)[: 3 if middleware.wants_context else 2]
-    return as_update(await awaited(middleware.function(*arguments)))
+    try:
+        return as_update(await awaited(middleware.function(*arguments)))
+    finally:
+        if frame.strand.unfinished:
+            await _finish(frame.strand)
 
 
 def _task(body: Awaitable[Update]) -> Awaitable[Update]:

@@ -29,19 +29,21 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 
 @frozen
 class Callee:
-    """A handler. One that is `blocking` gets a thread when other strands may run beside it."""
+    """A handler. One that is `blocking` gets a thread in a `concurrent` strand."""
 
     function: Handler
     wants_context: bool
     waits: bool
     blocking: bool
+    is_intrinsic: bool = False
 
 
 def callee(function: Handler, arguments: int, intrinsic: bool) -> Callee:
     """Describe a function that takes that many `arguments`, and perhaps a context after them."""
     candidates = (function, inspect.unwrap(function), type(function).__call__)
     waits = any(map(inspect.iscoroutinefunction, candidates))
-    return Callee(function, _wants_context(function, arguments), waits, not waits and not intrinsic)
+    blocking = not waits and not intrinsic
+    return Callee(function, _wants_context(function, arguments), waits, blocking, intrinsic)
 
 
 def _wants_context(function: Handler, arguments: int) -> bool:

@@ -1,6 +1,7 @@
 """What a handler or a middleware can ask about its call."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 from ...ir.instructions import Wrap
@@ -9,6 +10,7 @@ from ..values import State, Update, detached
 from .clock import Clock
 from .coroutines import awaited
 from .frames import Frame, Scope
+from .hooks import tell
 from .locations import Position, error_at
 from .run import DrainSummary, Run
 from .suspension import Descriptor, Suspend
@@ -69,6 +71,17 @@ class Context(Position):
     def clock(self) -> Clock:
         return self.run.clock
 
+    @property
+    def context(self) -> Any:
+        """What the run was given as `context=`."""
+        return self.run.host.context
+
+    def emit(self, value: Any) -> None:
+        """Put a copy of `value` in the run's stream at once. It works from any thread."""
+        run, hooks = self.run, self.run.hooks
+        if hooks is not None and hooks.emit and not run.has_ended:
+            run.host.on_loop(partial(tell, hooks.emit, self.frame, self.place, detached(value)))
+
     def record(self, channel: str, value: Any) -> None:
         """Add `value` to `result.records[channel]`, outside the state."""
         self.run.records.setdefault(channel, []).append(value)
@@ -102,11 +115,13 @@ class Context(Position):
             return
         frames = self.frame.lineage()
         if frames:
-            save(frames[0].outer)
+            state = frames[0].outer
         else:
             schema = self.frame.schema
             pending = schema.combine(self._pending or {}, dict(update or {}))
-            save(schema.merge(self._state, pending))
+            state = schema.merge(self._state, pending)
+        if (saving := save(state)) is not None:
+            self.run.host.wait_for(saving, self.frame.strand)
 
     async def drain_events(self, timeout: float | None = None) -> DrainSummary:
         """Wait until observers have had the events that this run has emitted so far."""

@@ -13,7 +13,7 @@ from ..errors import Abort, Fault, RunError
 from ..values import ATOMS, State, Update
 from . import code
 from .frames import Frame, Scope, Strand
-from .hooks import tell
+from .hooks import tell, tell_and_wait
 from .locations import located
 from .run import Execute, Run
 from .suspension import Suspend
@@ -99,7 +99,7 @@ class Group(ABC):
                 raise
             self.outcomes[index] = Failed(error.category)
         if hooks is not None:
-            tell(hooks.settle, self, index, frame)
+            await tell_and_wait(hooks.settle, self, index, frame)
 
     def admit(self, frame: Frame, pc: int, state: State) -> None:  # noqa: B027
         """Raise a `RunError` if a member may not start from `state`."""

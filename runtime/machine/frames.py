@@ -1,5 +1,6 @@
 """The interpreter's stack: a chain of frames, of which concurrent strands share the outer part."""
 
+from collections.abc import Awaitable
 from typing import Any
 
 from attrs import define, frozen
@@ -15,8 +16,8 @@ STEPS_BETWEEN_PAUSES = 200  # Few enough that queued events die before the colle
 class Strand:
     """One sequential line of execution: the run's own, a fan-out instance's or a branch's.
 
-    `concurrent` says that others may run beside it, and `collecting` that it is within a fork that
-    collects errors. When `steps` reaches `next_check`, the step limit is checked and the loop
+    `concurrent` says that it must not block the loop, and `collecting` that it is within a fork
+    that collects errors. When `steps` reaches `next_check`, the step limit is checked and the loop
     gets a turn.
     """
 
@@ -26,6 +27,8 @@ class Strand:
     copies: int = 1
     """The sizes of the fan-outs around it, multiplied."""
     steps: int = 0
+    unfinished: tuple[Awaitable[None], ...] = ()
+    """What the current handler has begun through `ctx`, and could not wait for."""
 
 
 @define(eq=False, repr=False)
@@ -52,6 +55,8 @@ class Frame:
     attempt: int = 0
     resume_at: tuple[int, State] | None = None
     """An address and a state to go on from instead of the frame's first node, as in a resume."""
+    update: Update | None = None
+    """At a commit, what the node has merged."""
     track: Any = None
     """What the run's checkpoints know of this frame."""
 

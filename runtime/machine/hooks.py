@@ -1,13 +1,15 @@
 """How the interpreter tells watchers of a run's moments. An unwatched run pays for none of it."""
 
 from collections.abc import Callable
+from time import time
+from typing import Any
 
 from ...ir.instructions import Loop, Repeat, Take, Wrap
 from ...ir.program import Program
 from ..values import State
 from .frames import Frame, Scope
 
-Hook = Callable[..., None]
+Hook = Callable[..., Any]
 
 _REACH, _STEP, _ATTEMPT = 1, 2, 4
 
@@ -26,10 +28,17 @@ class Hooks:
         self.isolate: list[Hook] = []
         self.fork: list[Hook] = []
         self.settle: list[Hook] = []
+        self.emit: list[Hook] = []
         self.finish: list[Hook] = []
+        self.time: int | None = None
+        """When a moment that is told late took place, in nanoseconds since the epoch."""
         self.marks = marks
         self.next_step = 0
         self._place_at = program.place_at
+
+    def now(self) -> float:
+        """Return the time of the moment that is being told, in seconds since the epoch."""
+        return time() if self.time is None else self.time / 1e9
 
     def arrive(self, frame: Frame, pc: int, state: State, scope: Scope) -> tuple[int, State]:
         """Announce a marked address, and return where to go on: there, or at `frame.resume_at`."""
@@ -74,3 +83,10 @@ def mark(program: Program) -> bytearray:
 def tell(hooks: list[Hook], *arguments: object) -> None:
     for hook in hooks:
         hook(*arguments)
+
+
+async def tell_and_wait(hooks: list[Hook], *arguments: object) -> None:
+    """Tell a moment at which a watcher may hold the strand back."""
+    for hook in hooks:
+        if (hold := hook(*arguments)) is not None:
+            await hold

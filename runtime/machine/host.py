@@ -1,31 +1,70 @@
 """The least host: it runs everything in this process, and keeps nothing."""
 
-from collections.abc import Callable
-from contextvars import copy_context
+from collections.abc import Callable, Coroutine
+from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
+from ..errors import Fault
 from ..values import State
 from .forks import Group
+from .frames import Strand
 from .run import DrainSummary, Execute, Stop
 
 if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+    from asyncio import AbstractEventLoop
 
-_MOST_THREADS = 1_024  # They start on demand, so `concurrency` is the bound that counts.
+    from ..threads import Threads
+
+DEFAULT_THREADS = 1_024  # They start on demand, so `concurrency` is the bound that counts.
 
 
 class LocalHost:
     def __init__(self) -> None:
-        self.save_session: Callable[[State], None] | None = None
+        self.save_session: Callable[[State], Any] | None = None
         self._live_groups = 0
-        self._threads: ThreadPoolExecutor | None = None
+        self._loop: AbstractEventLoop | None = None
+        self._loop_thread = 0
+        self._threads: Threads | None = None
+
+    @property
+    def context(self) -> Any:
+        message = "`ctx.context` stays in the process of its run, and this is an executor's worker"
+        raise Fault("context_unavailable", message, "pass what the instance needs in its state")
+
+    def threads(self) -> "Threads":
+        from ..threads import Threads
+
+        self._threads = self._threads or Threads(DEFAULT_THREADS)
+        return self._threads
 
     async def drain_events(self, timeout: float | None) -> DrainSummary:
         return DrainSummary(0, False)
 
+    def bind_loop(self) -> None:
+        """Note the running loop as the one that `on_loop` leads to."""
+        import asyncio
+
+        self._loop, self._loop_thread = asyncio.get_running_loop(), get_ident()
+
+    def on_loop(self, function: Callable[[], None]) -> None:
+        if self._loop is None or self._loop_thread == get_ident():
+            function()
+            return
+        from ..threads import is_abandoned
+
+        if not is_abandoned() and not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(function)
+
+    def wait_for(self, work: Coroutine[Any, Any, None], strand: Strand) -> None:
+        import asyncio
+
+        if self._loop is None or self._loop_thread == get_ident():
+            strand.unfinished += (asyncio.create_task(work),)
+        else:
+            asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
     async def in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
         import asyncio
-        from concurrent.futures import ThreadPoolExecutor
 
         def outcome() -> tuple[Any, BaseException | None]:
             try:
@@ -33,9 +72,9 @@ class LocalHost:
             except BaseException as error:  # A future cannot carry StopIteration.
                 return None, error
 
-        if self._threads is None:
-            self._threads = ThreadPoolExecutor(_MOST_THREADS, "fixir")
-        result, error = await asyncio.wrap_future(self._threads.submit(copy_context().run, outcome))
+        if self._loop is None:
+            self.bind_loop()
+        result, error = await asyncio.wrap_future(self.threads().submit(outcome))
         if error is not None:
             raise error
         return result
@@ -51,7 +90,3 @@ class LocalHost:
             return await workers.run(lambda: self._live_groups)
         finally:
             self._live_groups -= 1
-
-    def close(self) -> None:
-        if self._threads is not None:
-            self._threads.shutdown(wait=False, cancel_futures=True)

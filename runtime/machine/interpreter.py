@@ -1,22 +1,24 @@
 """The interpreter. It trusts the verifier, and so checks only what depends on values."""
 
+from time import monotonic
 from types import CoroutineType
 from typing import Any
 
 from ...ir.instructions import Copies, Halt, Leave, Return
 from ...ir.text import brief
-from ..errors import Abort, Fault, RunError
-from ..values import State, StateView, Update, settled
+from ..errors import Fault, RunError
+from ..values import State, StateView, Update, settled, view_of
 from .calls import as_update, call, wrap
 from .code import Call, Commit, Compute, Enter, Fire, Guard, Send, Trap, Wrap
 from .context import Context
-from .coroutines import awaited, pause
+from .coroutines import awaited, is_own_ending
 from .forks import group_of
-from .frames import STEPS_BETWEEN_PAUSES, Frame, Scope
-from .hooks import tell
-from .locations import located, step_limit_error
+from .frames import Frame, Scope
+from .hooks import tell, tell_and_wait
+from .locations import located
 from .run import Run
 from .suspension import Suspend
+from .turns import CONCURRENT_PATIENCE, PATIENCE, after_handler, check_in
 
 
 async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -> dict[str, Any]:
@@ -26,6 +28,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
     """
     code, hooks, strand = run.linked.code, run.hooks, frame.strand
     place_at = run.linked.selection.program.place_at
+    has_loop, patience = run.has_loop, CONCURRENT_PATIENCE if strand.concurrent else PATIENCE
     update: Update | None = None
     try:
         while True:
@@ -37,18 +40,21 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
             if kind is Commit:
                 if update:
                     state = frame.schema.merge(state, update)
-                update, jump = None, op.otherwise
+                jump = op.otherwise
                 if op.arms:
                     for test, target in op.arms:
                         if test(state):
                             jump = target
                             break
                 if hooks is not None and type(code[pc + jump]) is not Trap:
+                    frame.update = update
                     for hook in hooks.commit:
-                        hook(frame, state)
+                        if (hold := hook(frame, state)) is not None:
+                            await hold
+                update = None
                 strand.steps += 1
                 if strand.steps >= strand.next_check:
-                    await _check_in(run, frame, pc, state, looping=jump <= 0)
+                    await check_in(run, frame, pc, state, looping=jump <= 0)
                 pc += jump
                 continue
 
@@ -56,16 +62,18 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 function = op.function
                 if function is None or (strand.concurrent and op.callee.blocking):
                     context = Context(run, frame, pc, state, scope, update)
-                    result = await call(op.callee, context, state)
+                    result = await call(op.callee, context, view_of(state))
                 else:
                     view = StateView()
                     view._state = state
                     result = function(view)
                 if type(result) is not dict:
-                    if type(result) is CoroutineType and run.has_loop:
+                    if type(result) is CoroutineType and has_loop:
                         result = await result
                     if type(result) is not dict:
-                        result = as_update(await awaited(result, run.has_loop))
+                        result = as_update(await awaited(result, has_loop))
+                if has_loop and (run.is_cancelled or monotonic() - run.last_turn > patience):
+                    await after_handler(run, frame, scope, op.callee)
                 pc += 1
             elif kind is Compute:
                 result = op.update(state)
@@ -91,15 +99,18 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 continue
             elif kind is Fire:
                 state, update = await op.call(run, frame, pc, state, scope)
+                if has_loop and (run.is_cancelled or monotonic() - run.last_turn > patience):
+                    strand.next_check = 0
                 pc += 1
                 continue
             elif kind is Send:
                 state = op.deliver(run, state, update)
                 if hooks is not None:
-                    tell(hooks.commit, frame, state)
+                    frame.update = update
+                    await tell_and_wait(hooks.commit, frame, state)
                 strand.steps += 1
                 if strand.steps >= strand.next_check:
-                    await _check_in(run, frame, pc, state, looping=op.then < 0)
+                    await check_in(run, frame, pc, state, looping=op.then < 0)
                 pc += op.then
                 continue
             elif kind is Wrap:
@@ -125,14 +136,17 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
             if hooks is not None and place != scope.owner:
                 tell(hooks.suspend, frame, suspension)
         raise
-    except Exception as raised:
+    except BaseException as raised:
+        if not isinstance(raised, Exception) and not _is_callees(run, pc, raised):
+            run.stopped_at = run.stopped_at or (frame, pc, state)
+            raise
         # A node's own middleware sees what the handler raised. Everything further out sees it
         # located, as the cause of a `RunError`.
         within_node = place_at[pc] == scope.owner
         error = located(raised, run, frame, pc, state)
         if hooks is not None:
             tell(hooks.fail, frame, error, not within_node)
-        if error is raised or (within_node and not isinstance(raised, Fault | RunError)):
+        if error is raised or (within_node and _passes_as_it_is(raised)):
             raise
         raise error from error.__cause__
 
@@ -145,10 +159,11 @@ def _outputs(copies: Copies, state: State) -> Update:
     return update
 
 
-async def _check_in(run: Run, frame: Frame, pc: int, state: State, looping: bool) -> None:
-    """Enforce the step limit, which only a loop can trip, and let the event loop take a turn."""
-    strand, limit = frame.strand, run.step_limit
-    if looping and strand.steps >= limit:
-        raise Abort(step_limit_error(run, frame, pc, state, limit))
-    strand.next_check = min(strand.steps + STEPS_BETWEEN_PAUSES, limit)
-    await pause()
+def _is_callees(run: Run, pc: int, raised: BaseException) -> bool:
+    """Tell whether an exit or a cancellation is only the failure of a handler or a middleware."""
+    calls = type(run.linked.code[pc]) in (Call, Fire, Wrap)
+    return calls and not run.is_cancelled and is_own_ending(raised)
+
+
+def _passes_as_it_is(raised: BaseException) -> bool:
+    return isinstance(raised, Exception) and not isinstance(raised, Fault | RunError)

@@ -14,7 +14,7 @@ from .frames import Frame
 from .run import Run
 
 
-def located(error: Exception, run: Run, frame: Frame, pc: int, state: State) -> RunError:
+def located(error: BaseException, run: Run, frame: Frame, pc: int, state: State) -> RunError:
     """Return `error` as the failure of the instruction at `pc`, unless it is located already."""
     if isinstance(error, RunError) and error.run_id == run.run_id and error.frames:
         return error

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import ContextVar
+from time import monotonic
 from typing import Any, Protocol
 from uuid import uuid4
 
@@ -41,7 +42,17 @@ class DrainSummary:
 class Host(Protocol):
     """What a run can ask of the world outside it. `save_session` is None if it has no session."""
 
-    save_session: Callable[[State], None] | None
+    save_session: Callable[[State], Any] | None
+
+    @property
+    def context(self) -> Any:
+        """The object that the host gave to this run."""
+
+    def on_loop(self, function: Callable[[], None]) -> None:
+        """From any thread, have a function called where the run's watchers are."""
+
+    def wait_for(self, work: Coroutine[Any, Any, None], strand: Strand) -> None:
+        """Wait for `work` on the loop: at once from a thread, and else when the handler returns."""
 
     def drain_events(self, timeout: float | None) -> Awaitable[DrainSummary]: ...
 
@@ -70,6 +81,11 @@ class Run:
     hooks: Hooks | None = field(default=None, init=False)
     first_attempts: dict[int, int] = field(factory=dict, init=False)
     """By address, the attempt that a retry goes on with, where a suspension cut it short."""
+    last_turn: float = field(factory=monotonic, init=False)
+    """When the event loop last got a turn after a handler."""
+    stopped_at: tuple[Frame, int, State] | None = field(default=None, init=False)
+    """The innermost address that a cancellation has unwound."""
+    is_cancelled: bool = field(default=False, init=False)
     has_ended: bool = field(default=False, init=False)
     has_loop: bool = field(default=True, init=False)
 

@@ -1,6 +1,7 @@
 """How events, checkpoints and debuggers attach to a run."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
+from typing import Any
 
 from attrs import frozen
 
@@ -12,6 +13,9 @@ from .frames import Frame
 from .hooks import Hooks
 from .run import Run
 from .suspension import Suspend
+
+Hold = Awaitable[Any] | None
+"""What a strand must wait for before later watchers are told, and before it goes on."""
 
 
 @frozen
@@ -48,8 +52,9 @@ class Watcher:
     def attempt(self, frame: Frame, state: State) -> None:
         """A node's body is about to run. A subgraph node has no attempts; its inner nodes do."""
 
-    def commit(self, frame: Frame, state: State) -> None:
+    def commit(self, frame: Frame, state: State) -> Hold:
         """A node is done: its update is merged into `state`, and its edge has been resolved."""
+        return None
 
     def fail(self, frame: Frame, error: RunError, final: bool) -> None:
         """A node failed. Unless that is `final`, its own middleware may yet recover.
@@ -66,8 +71,12 @@ class Watcher:
     def fork(self, group: Group) -> None:
         """Instances or branches are about to start. Those given an outcome here do not run."""
 
-    def settle(self, group: Group, index: int, frame: Frame) -> None:
+    def settle(self, group: Group, index: int, frame: Frame) -> Hold:
         """An instance or a branch has its outcome."""
+        return None
+
+    def emit(self, frame: Frame, place: int, value: Any) -> None:
+        """The handler or middleware at `place` has called `ctx.emit`."""
 
     def finish(self, outcome: State | BaseException) -> None:
         """The run has ended: with its final state, a `RunError`, a `Suspend` or an interruption."""

@@ -15,6 +15,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..errors import Abort, RunError
+from ..machine.coroutines import awaited
 from ..machine.forks import Instances
 from ..machine.hooks import tell
 from ..machine.host import LocalHost
@@ -87,7 +88,7 @@ class _Dispatcher:
                     self.away[asyncio.create_task(self.channel.send(batch, self.running))] = batch
                 await asyncio.wait(self.away, return_when=asyncio.FIRST_COMPLETED)
                 for task in [task for task in self.away if task.done()]:
-                    if stop := self.take(self.away.pop(task), task.result()):
+                    if stop := await self.take(self.away.pop(task), task.result()):
                         return stop
             return None
         finally:
@@ -117,16 +118,16 @@ class _Dispatcher:
             str(self.stop_file),
         )
 
-    def take(self, batch: Batch, report: Report) -> Stop | None:
+    async def take(self, batch: Batch, report: Report) -> Stop | None:
         group, run = self.group, self.group.run
         for channel, values in report.records.items():
             run.records.setdefault(channel, []).extend(values)
         run.memory.update(report.memory)
         if report.saved_session and run.host.save_session is not None:
             lineage = group.frame.lineage()
-            run.host.save_session(lineage[0].outer if lineage else group.state)
+            await awaited(run.host.save_session(lineage[0].outer if lineage else group.state))
         if batch.watched:
-            replay(group, report.moments, report.steps)
+            await replay(group, report.moments, report.steps)
         unfinished = []
         for index, outcome in zip(batch.indices, report.outcomes, strict=True):
             group.outcomes[index] = outcome
@@ -156,7 +157,7 @@ class _Dispatcher:
                 future.add_done_callback(self.tidy)
             self.tidy()
         for task in [task for task in answered if task.exception() is None]:
-            self.take(self.away[task], task.result())
+            await self.take(self.away[task], task.result())
 
     def tidy(self, _: object = None) -> None:
         if not self.running:

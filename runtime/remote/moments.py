@@ -9,9 +9,10 @@ from typing import Any
 
 from ..machine.forks import Group, Instances, group_of
 from ..machine.frames import Frame, Scope
-from ..machine.hooks import tell
+from ..machine.hooks import tell, tell_and_wait
 from ..machine.suspension import Suspend
 from ..machine.watcher import Watcher
+from ..values import State, detached
 
 Entry = tuple[Any, ...]
 """A moment, a frame's number, that frame's node, step and attempt, and what the moment adds."""
@@ -30,8 +31,11 @@ class MomentLog(Watcher):
         self._schemas = {schema: index for index, schema in enumerate(schemas)}
         self._numbers: dict[Frame, int] = {}
 
-    enter, reach, attempt, commit = map(_noting, ("enter", "reach", "attempt", "commit"))
-    fail, isolate = map(_noting, ("fail", "isolate"))
+    enter, reach, attempt = map(_noting, ("enter", "reach", "attempt"))
+    fail, isolate, emit = map(_noting, ("fail", "isolate", "emit"))
+
+    def commit(self, frame: Frame, state: State) -> None:
+        self._write("commit", frame, state, detached(frame.update))
 
     def suspend(self, frame: Frame, suspension: Suspend) -> None:
         self._write("suspend", frame, frameless(suspension))
@@ -69,7 +73,7 @@ def framed(fields: dict[str, Any], frame: Frame) -> Suspend:
     return Suspend(frame=frame, **fields)
 
 
-def replay(group: Instances, entries: list[Entry], steps: int) -> None:
+async def replay(group: Instances, entries: list[Entry], steps: int) -> None:
     """Tell the run's watchers what a batch of `group` went through, in so many `steps`."""
     run, hooks = group.run, group.run.hooks
     assert hooks is not None
@@ -99,7 +103,10 @@ def replay(group: Instances, entries: list[Entry], steps: int) -> None:
                 position, outcome = details
                 fork, index = forks[frame.parent], position if number < 0 else number
                 fork.outcomes[index] = outcome
-                tell(hooks.settle, fork, index, frame)
+                await tell_and_wait(hooks.settle, fork, index, frame)
+            case "commit":
+                state, frame.update = details
+                await tell_and_wait(hooks.commit, frame, state)
             case "suspend":
                 tell(hooks.suspend, frame, framed(details[0], frame))
             case _:

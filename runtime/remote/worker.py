@@ -108,7 +108,7 @@ def run_batch(linked: Linked, batch: Batch) -> Report:
     host, sessions = LocalHost(), list[State]()
     run = Run(linked, host, **batch.run)
     run.memory, host.save_session = dict(run.memory), sessions.append
-    share, stopper = _Share(run, batch), _StopWatcher(batch.stop_file)
+    share, stopper = _Share(run, batch), _StopWatcher(run, batch.stop_file)
     log = MomentLog(share.frame, linked.schemas)
     hooks = watch(run, [stopper, log] if batch.watched else [stopper])
     session = SESSION_ID.set(run.session_id)
@@ -117,7 +117,6 @@ def run_batch(linked: Linked, batch: Batch) -> Report:
     finally:
         SESSION_ID.reset(session)
         run.has_ended = True
-        host.close()
     before = batch.run["memory"]
     return Report(
         share.outcomes,
@@ -164,13 +163,15 @@ class _Share(Instances):
 class _StopWatcher(Watcher):
     """Cancels a batch when its stop file appears: between two nodes, or while one waits."""
 
-    def __init__(self, stop_file: str) -> None:
+    def __init__(self, run: Run, stop_file: str) -> None:
+        self._run = run
         self._stop_file = stop_file
         self._next_look = 0.0
 
     def reach(self, frame: Frame, state: State) -> None:
         if time.monotonic() >= self._next_look:
             if os.path.exists(self._stop_file):
+                self._run.is_cancelled = True
                 raise asyncio.CancelledError
             self._next_look = time.monotonic() + _POLL_SECONDS
 

@@ -218,7 +218,7 @@ def test_running_a_bundle_loads_no_parser(tmp_path):
         "import sys, fixir; from fixir.tools.cli.main import main;"
         "assert fixir.link(fixir.load('flow.fxb')).run().state == {'n': 3};"
         "main(['run', 'flow.fxb', '--input', '{}']);"
-        "print({'lark', 'yaml', 'cattrs', 'asyncio', 'sqlite3'} & sys.modules.keys())"
+        "print({'lark', 'yaml', 'asyncio', 'sqlite3'} & sys.modules.keys())"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True

@@ -1,7 +1,7 @@
 """The watcher that saves a run as it goes, and that steers a resumed one back to where it was."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from hashlib import blake2b
 from typing import Any, TypeVar, cast
 
@@ -13,7 +13,7 @@ from ...machine.forks import Group, Instances
 from ...machine.frames import Frame
 from ...machine.locations import error_at
 from ...machine.run import Run
-from ...machine.watcher import Watcher
+from ...machine.watcher import Hold, Watcher
 from ...state.difference import difference, shared
 from ...values import State, detached
 from ..errors import RECORD_INVALID, SAVE_FAILED, help_of, reason_of
@@ -22,7 +22,7 @@ from .entries import FORK, MOVE, OPEN, STEP, settling
 from .progress import Member, Progress, SavedFork, SavedFrame
 from .writer import Writer
 
-Moment = TypeVar("Moment", bound=Callable[..., None])
+Moment = TypeVar("Moment", bound=Callable[..., Hold])
 
 
 @define(eq=False, repr=False)
@@ -49,9 +49,9 @@ class Track:
 def _whole_or_fatal(moment: Moment) -> Moment:
     """Ctrl-C may leave a change half noted, and other strands go on for a while. None may save."""
 
-    def guarded(recorder: "Recorder", *arguments: Any) -> None:
+    def guarded(recorder: "Recorder", *arguments: Any) -> Hold:
         try:
-            moment(recorder, *arguments)
+            return moment(recorder, *arguments)
         except BaseException as failure:
             recorder.writer.failure = recorder.writer.failure or failure
             raise
@@ -109,11 +109,11 @@ class Recorder(Watcher):
             track.reached, track.plan = state, None
 
     @_whole_or_fatal
-    def commit(self, frame: Frame, state: State) -> None:
+    def commit(self, frame: Frame, state: State) -> Hold:
         track, node = frame.track, frame.node
         if track.returning:  # This node was saved before. Only its edge has been followed again.
             track.returning, self.latest = False, node
-            return
+            return None
         if node not in self.writer.named:
             self.writer.name(node)
         if track.saved is not None:
@@ -123,8 +123,8 @@ class Recorder(Watcher):
             step = [STEP, track.number, node, frame.step, frame.attempt, track.instance]
             self._pending.append(step)
         elif track.saved is None:
-            return
-        self._save(frame, node, state, track.saved is None)
+            return None
+        return self._save(frame, node, state, track.saved is None)
 
     @_whole_or_fatal
     def fork(self, group: Group) -> None:
@@ -149,13 +149,14 @@ class Recorder(Watcher):
         self._pending.append([FORK, track.fork, track.number, node, visit, count, digest])
 
     @_whole_or_fatal
-    def settle(self, group: Group, index: int, frame: Frame) -> None:
+    def settle(self, group: Group, index: int, frame: Frame) -> Hold:
         track, outcome = group.frame.track, group.outcomes[index]
         if track.group is group and outcome is not None:
             member = group.identity(index)[1]
             self._pending.append(settling(track.fork, member, detached(outcome)))
             internal = track.saved is None or isinstance(group, Instances)
-            self._save(frame, frame.place, group.state, internal)
+            return self._save(frame, frame.place, group.state, internal)
+        return None
 
     def move(self, frame: Frame, place: int, done: bool, state: State) -> None:
         """Note that a frame is at a node or after it, which drops whatever it had opened."""
@@ -202,19 +203,29 @@ class Recorder(Watcher):
         self._unused += 1
         return self._unused - 1
 
-    def _save(self, frame: Frame, place: int, state: State, within_fan_out: bool) -> None:
+    def _save(self, frame: Frame, place: int, state: State, within_fan_out: bool) -> Hold:
         if within_fan_out and self.buffered + 1 < self._flush_every:
             self.buffered += 1
-            return
+            return None
         self.buffered = 0
         try:
-            self.writer.save()
+            saving = self.writer.save()
         except Exception as cause:
-            program, message = self._run.program, f"the run cannot be saved: {reason_of(cause)}"
-            pc = program.commits.get(place) or program.starts[place]
-            error = error_at(self._run, frame, pc, state, SAVE_FAILED, message, help_of(cause))
-            error.__cause__ = cause
-            raise Abort(error) from cause
+            raise self._unsaved(cause, frame, place, state) from cause
+        return None if saving is None else self._saved(saving, frame, place, state)
+
+    async def _saved(self, saving: Awaitable[Any], frame: Frame, place: int, state: State) -> None:
+        try:
+            await saving
+        except Exception as cause:
+            raise self._unsaved(cause, frame, place, state) from cause
+
+    def _unsaved(self, cause: Exception, frame: Frame, place: int, state: State) -> Abort:
+        program, message = self._run.program, f"the run cannot be saved: {reason_of(cause)}"
+        pc = program.commits.get(place) or program.starts[place]
+        error = error_at(self._run, frame, pc, state, SAVE_FAILED, message, help_of(cause))
+        error.__cause__ = cause
+        return Abort(error)
 
 
 def _digest(group: Group, exact_position: bool) -> bytes | None:

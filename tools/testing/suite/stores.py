@@ -22,6 +22,8 @@ from ..scenario import Malformed, Unsupported, Written
 class Checkpoints:
     """Stands before a store. After a crash it lets nothing more be written, as if it were dead."""
 
+    instant = True  # In virtual time, a call on a thread would lose every race with a timer.
+
     def __init__(self, store: Store, flow: Flow, runs: list[Invocation], logged: bool) -> None:
         self._store, self._flow, self._runs, self._logged = store, flow, runs, logged
 
@@ -74,6 +76,8 @@ class Checkpoints:
 
 class SessionLog(MemoryStore):
     """A store that notes each load and save with the latest of `runs`."""
+
+    instant = True
 
     def __init__(self, scenario: Written, version: str, runs: list[Invocation]) -> None:
         super().__init__()

@@ -68,6 +68,7 @@ class RunLog(Emitter):
 
     def start(self, run: Run) -> None:
         super().__init__(run, self._note_event)
+        super().start(run)
         self._places = run.program.places
         self._seen.run_id, self._seen.correlation_id = run.run_id, run.correlation_id
         self._seen.session_id = run.session_id
