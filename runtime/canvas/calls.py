@@ -2,56 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from attrs import frozen
 
-from ...ir.instructions import Call, Container
+from ...ir.instructions import Container
 from ...ir.text import brief
 from ...ir.types import kind_of
-from ..errors import Abort, Fault
+from ..errors import Fault
+from ..machine.calls import call
 from ..machine.code import Callee
-from ..machine.context import Context
 from ..machine.coroutines import awaited
 from ..machine.frames import Frame, Scope
-from ..machine.locations import error_at
 from ..machine.run import Run
 from ..values import State, Update, detached
-from .containers import Access, Granted
-from .guards import latest, step_of, writable
-
-
-class NodeContext(Context):
-    """The `ctx` argument of a canvas handler."""
-
-    __slots__ = ("containers",)
-    containers: Granted
-
-    @property
-    def graph_state(self) -> Access | None:
-        """The container `graph_state`, if this node has a grant for it."""
-        return self.containers.get("graph_state")
-
-    @property
-    def node_type(self) -> str:
-        call = self.run.program.code[self.pc]
-        assert isinstance(call, Call)
-        return call.name
-
-    @property
-    def step(self) -> int:
-        """The iterations that the outermost loop around this node has completed."""
-        return step_of(self._state)
-
-    @property
-    def private(self) -> dict[Any, Any]:
-        """A dict that is this node's own for the whole run."""
-        private: dict[Any, Any] = self.run.memory.setdefault(("private", self.place), {})
-        return private
-
-    def suspend(self, *arguments: Any, **options: Any) -> NoReturn:
-        category, message = "suspension_in_unsupported_context", "a canvas run cannot suspend"
-        raise Abort(error_at(self.run, self.frame, self.pc, self._state, category, message))
+from .containers import Granted
+from .context import node_context
+from .guards import latest, writable
 
 
 @frozen
@@ -67,17 +34,10 @@ class NodeCall:
         self, run: Run, frame: Frame, pc: int, state: State, scope: Scope
     ) -> tuple[State, Update]:
         callee, inputs = self.callee, detached(state["inputs"])
-        if callee.wants_context:
-            context = NodeContext(run, frame, pc, state, scope, None)
-            context.containers = Granted(self.node, self.containers, state)
-            arguments: tuple[Any, ...] = inputs, context
-        else:
-            arguments = (inputs,)
-        if callee.blocking and frame.strand.concurrent:
-            result = await run.host.in_thread(callee.function, *arguments)
-        else:
-            result = callee.function(*arguments)
-        if type(result) is not dict:
+        if callee.wants_context or (callee.blocking and frame.strand.concurrent):
+            granted = Granted(self.node, self.containers, state)
+            result = await call(callee, node_context(run, frame, pc, state, scope, granted), inputs)
+        elif type(result := callee.function(inputs)) is not dict:
             result = await awaited(result, run.has_loop)
         outputs = _outputs(result)
         if not self.may_return_error and (error := outputs.get("error")):
@@ -86,7 +46,7 @@ class NodeCall:
             raise Fault("node_exception", f"the node returned an error: {shown}", help)
         if callee.wants_context and self.containers:
             state = writable(run, state)
-            for access in context.containers.values():
+            for access in granted.values():
                 access.land(state, run.hooks is not None, partial(latest, run, state))
         return state, outputs
 
@@ -95,6 +55,13 @@ def _outputs(result: Any) -> Update:
     if result is None:
         return {}
     if type(result) is not dict and not isinstance(result, Mapping):
+        children = result if isinstance(result, list) else ()
+        if hasattr(result, "specs") or any(hasattr(child, "node_type") for child in children):
+            message = (
+                "the node returned a list of child calls, and fixir runs only those in the graph"
+            )
+            help = "wire the children as nodes, or call them from within `forward`"
+            raise Fault("state_validation_error", message, help)
         message = f"a handler must return values by port, not {kind_of(result)} {brief(result)}"
         raise Fault("state_validation_error", message)
     return copied(result)

@@ -1,6 +1,7 @@
 """Containers: their reducers and lifetimes, and the access that a grant gives to one firing."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 from ...ir.instructions import Container, Variable
@@ -9,6 +10,8 @@ from ..values import Prefix, State, detached, settled
 
 Resets = Sequence[tuple[str, dict[str, Any]]]
 """For one signal, the id of each container that it affects, and the values that it puts back."""
+
+_ABSENT: Any = object()
 
 
 class AccessError(KeyError):
@@ -42,7 +45,7 @@ class Access:
     """
 
     def __init__(self, container: Container, state: State) -> None:
-        self.id = container.id
+        self.id = self.container_id = container.id
         self._variables = {variable.name: variable for variable in container.variables}
         self._latest: Callable[[], State] | None = None
         self._load(state)
@@ -56,17 +59,30 @@ class Access:
             self._load(self._latest())
         return detached(self._current(self._variable(name), key))
 
-    def write(self, name: str, value: Any, key: Any = None) -> None:
-        """Replace a `lastWrite` state, append to an `accumulator`, or add to a `counter`."""
-        if self._latest:
-            help = "take it from the `ctx` of the firing that writes"
-            raise AccessError(f"this handle on `{self.id}` is from a firing that has ended; {help}")
-        variable = self._variable(name)
+    def write(
+        self, name: str, value: Any = _ABSENT, key: Any = None, *, data: Any = _ABSENT
+    ) -> None:
+        """Replace a `lastWrite` state, append to an `accumulator`, or add to a `counter`.
+
+        `data` is the canvas's name for `value`.
+        """
+        if (value is _ABSENT) == (data is _ABSENT):
+            raise TypeError("`write` takes a state's name and one value")
+        self._check_open()
+        variable, value = self._variable(name), data if value is _ABSENT else value
         reduced = _reduced(variable, self._current(variable, key), detached(value))
         if key is None:
             self._values = self._values | {name: reduced}
         else:
             self._keyed = self._keyed | {name: self._keyed.get(name, {}) | {key: settled(reduced)}}
+
+    def evict(self, key: Any) -> None:
+        """Drop the copy of each state that has this `key`."""
+        self._check_open()
+        self._keyed = {
+            name: {k: copies[k] for k in copies if k != key} if key in copies else copies
+            for name, copies in self._keyed.items()
+        }
 
     def land(self, state: State, watched: bool, latest: Callable[[], State]) -> None:
         """Watchers expect plain lists below a state's fields, so only others keep a `Prefix`."""
@@ -77,6 +93,11 @@ class Access:
         if self._keyed:
             state["keyed"][self.id] = self._keyed
         self._latest = latest
+
+    def _check_open(self) -> None:
+        if self._latest:
+            help = "take it from the `ctx` of the firing that writes"
+            raise AccessError(f"this handle on `{self.id}` is from a firing that has ended; {help}")
 
     def _variable(self, name: str) -> Variable:
         if name not in self._variables:
@@ -122,7 +143,7 @@ def _reduced(variable: Variable, prior: Any, value: Any) -> Any:
     if variable.reducer == "lastWrite":
         return value
     if variable.reducer == "counter":
-        if not isinstance(value, int | float):
+        if not isinstance(value, Number):
             raise TypeError(f"the counter `{variable.name}` adds numbers, not {brief(value)}")
         return prior + value
     if variable.max_size:

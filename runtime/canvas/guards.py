@@ -2,6 +2,8 @@
 
 The state is a few tables. `inputs` and `outputs` are those of the latest firing, `inboxes` has the
 values that wait for each node, and `loops` the iterations that each running loop has completed.
+`step` is that count of the outermost loop, and stays when it ends. `containers` has each one's
+states, `keyed` their copies by key, `results` the graphOuts' values, `views` each viewer's inputs.
 Only watchers keep earlier states, so a step copies the tables if the run is watched, and else
 changes them in place. What the tables hold is never changed.
 """
@@ -23,13 +25,13 @@ Verdict = tuple[int, State, Update | None]
 LinkedWire = tuple[str, str | None, str, bool]
 """The output, the flat id of the target (None for the result), its input, and if that collects."""
 
-_CHANGING = ("inboxes", "loops", "containers", "keyed", "results")
+_CHANGING = ("inboxes", "loops", "containers", "keyed", "results", "views")
 _LATEST = "latest state"
 _NOTHING: dict[str, Any] = {}
 
 
 def blank_state(inputs: dict[str, Any]) -> State:
-    return {"inputs": inputs, "outputs": {}} | {table: {} for table in _CHANGING}
+    return {"inputs": inputs, "outputs": {}, "step": 0} | {table: {} for table in _CHANGING}
 
 
 def writable(run: Run, state: State) -> State:
@@ -43,11 +45,6 @@ def latest(run: Run, earlier: State) -> State:
     """Return what an `earlier` state has become."""
     state: State = run.memory.get(_LATEST, earlier)
     return state
-
-
-def step_of(state: State) -> int:
-    """Return how many iterations the outermost running loop has completed."""
-    return next(iter(state["loops"].values()), 0)
 
 
 @frozen
@@ -71,6 +68,19 @@ class Wires:
             if collects:
                 value = [*inbox.get(input, ()), *(value if type(value) is list else [value])]
             inboxes[target] = {**inbox, input: value}
+        return state
+
+
+@frozen
+class View:
+    """What a viewer sends: its inputs, to the host."""
+
+    wires: Wires
+    node: str
+
+    def __call__(self, run: Run, state: State, outputs: Update) -> State:
+        state = self.wires(run, state, outputs)
+        state["views"][self.node] = state["inputs"]
         return state
 
 
@@ -119,9 +129,10 @@ class LoopGuard:
         state = _firing(run, state, slots)
         reset(state, self.resets)
         state["loops"].setdefault(self.node, 0)
+        state["step"] = next(iter(state["loops"].values()))
         state["inboxes"][self.node] = {k: v for k, v in slots.items() if k in self.persistent}
         outputs = {slot: value for slot, value in slots.items() if value is not None}
-        return 1, state, outputs | {STEP: step_of(state)}
+        return 1, state, outputs | {STEP: state["step"]}
 
 
 @frozen
@@ -140,6 +151,7 @@ class RepeatGuard:
         state = _firing(run, state, inbox)
         reset(state, self.resets)
         state["loops"][self.iter_in] += 1
+        state["step"] = next(iter(state["loops"].values()))
         if inbox.get(STOP) or state["loops"][self.iter_in] >= self.op.budget:
             del state["loops"][self.iter_in]  # The inbox stays, as it does in the canvas.
             return self.op.done, state, _finals(inbox)

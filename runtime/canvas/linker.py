@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...ir import instructions as ops
+from ...ir.canvas_names import VIEWERS
 from ...ir.program import ROOT, Program
 from ...ir.text import brief, did_you_mean, listed
 from ...ir.types import kind_of
@@ -12,8 +13,18 @@ from ..machine import code
 from ..machine.code import FALLBACK, Callee, Handler, Operation
 from ..values import State, detached
 from .calls import NodeCall, copied
+from .classes import by_node_type, handler_of, is_node_class, ports_of
 from .containers import resets_on
-from .guards import LinkedWire, LoopGuard, RepeatGuard, StartGuard, TakeGuard, Wires, blank_state
+from .guards import (
+    LinkedWire,
+    LoopGuard,
+    RepeatGuard,
+    StartGuard,
+    TakeGuard,
+    View,
+    Wires,
+    blank_state,
+)
 from .nodes import BUILT_IN
 from .ports import Declaration, declared_by, table_of
 
@@ -36,7 +47,7 @@ class LinkedCanvas:
         self._callees: dict[str, Callee] = {}
         self._declared: dict[int, Declaration] = {}
         self._lists: dict[int, set[str]] = {}
-        table = table_of(ports)
+        table, handlers = table_of(ports), {**by_node_type(handlers.values()), **handlers}
         for address, (op, place) in enumerate(zip(program.code, program.place_at, strict=True)):
             if not isinstance(op, ops.Take | ops.Repeat):
                 continue
@@ -44,8 +55,11 @@ class LinkedCanvas:
             if isinstance(call := program.code[address + 1], ops.Call):
                 # `*` comes before the built-ins, so that one stub can stand for every node.
                 function = handlers.get(call.name, handlers.get(FALLBACK, BUILT_IN.get(call.name)))
-                self._callees[call.name] = resolve(call, function)
                 declared = declared_by(function) | table.get(call.name, {})
+                if is_node_class(function):
+                    declared = ports_of(function, call.config) | declared
+                    function = handler_of(function)
+                self._callees[call.name] = resolve(call, function)
             self._declared[place] = declared = declared | table.get(program.flat_ids[place], {})
             self._lists[place] = {*op.lists, *declared.get("list", ())}
         self.code = [self._link(address) for address in range(len(program.code))]
@@ -64,7 +78,8 @@ class LinkedCanvas:
         return blank_state(copied(given))
 
     def outputs(self, state: State) -> tuple[State, dict[str, Any]]:
-        return detached(state["results"]), detached(state["containers"])
+        tables = {name: detached(state[name]) for name in ("containers", "views")}
+        return detached(state["results"]), tables
 
     def _link(self, address: int) -> Operation:
         program, containers = self._program, self._start.containers
@@ -74,7 +89,9 @@ class LinkedCanvas:
             case ops.Take():
                 return code.Guard(TakeGuard(op, node, self._required(op, place)))
             case ops.Send():
-                return code.Send(self._wires(op.wires), op.then)
+                wires, call = self._wires(op.wires), program.code[address - 1]
+                shows = isinstance(call, ops.Call) and call.name in VIEWERS
+                return code.Send(View(wires, node) if shows else wires, op.then)
             case ops.Call():
                 take, send = program.code[address - 1], program.code[address + 1]
                 assert isinstance(take, ops.Take)

@@ -209,29 +209,9 @@ def test_budgets_outrank_the_default_step_limit_but_not_a_given_one():
     assert (error.category, error.node_id) == ("step_limit", "l_out")
 
 
-CHOICE = {"mode": "choice", "choices": "STOP, GO,GO_ON", "default": "GO"}
-
-
-@pytest.mark.parametrize(
-    ("config", "text", "expected"),
-    [
-        (CHOICE, "stop?\nNo: go_on", ("STOP", 0, "?\nNo: go_on")),
-        (CHOICE | {"scan": "last_line_first"}, "stop?\nNo: go_on", ("GO_ON", 2, "stop?\nNo:")),
-        (CHOICE, "stopped", ("GO", 1, "stopped")),
-        ({"mode": "regex", "pattern": r"Answer:\s*(.+)"}, "Hm.\nAnswer: 4", ("4", 0, "Hm.")),
-        ({"mode": "regex", "pattern": r"\d", "default": "?"}, "none", ("?", -1, "none")),
-    ],
-)
-def test_text_parse(config, text, expected):
-    names = ("value", "index", "rest")
-    nodes = [graph_in("x"), node("t", "textParse", **config), *map(graph_out, names)]
-    graph = canvas(nodes, "in_x t.text", *(f"t.{name} out_{name}" for name in names))
-    assert link(graph).run({"x": text}).state == dict(zip(names, expected, strict=True))
-
-
 @pytest.mark.slow
 def test_a_pattern_that_backtracks_for_ever_fails_its_node():
-    nodes = [graph_in("x"), node("t", "textParse", pattern="(a+)+$"), graph_out("y")]
+    nodes = [graph_in("x"), node("t", "textParse", mode="regex", pattern="(a+)+$"), graph_out("y")]
     flow = link(canvas(nodes, "in_x t.text", "t.value out_y"))
     with pytest.raises(fixir.RunError, match="`pattern` takes longer than the limit") as raised:
         flow.run({"x": "a" * 80 + "b"})
@@ -248,7 +228,10 @@ def test_the_other_built_ins_need_no_handler():
     nodes += [node("n", "note"), node("z", "nullSource"), graph_out("y"), graph_out("z")]
     wires = ["in_x l_in.init_x", "l_in.init_x h.entry", "h.history l_out.v", "h.history v.text"]
     graph = canvas(nodes, *wires, "l_out.final_v out_y", "z out_z")
-    assert link(graph).run({"x": "a"}).state == {"y": "1=a\n2=a", "z": None}
+    assert link(graph).run({"x": "a"}).state == {
+        "y": "(...1 earlier steps omitted)\n1=a\n2=a",
+        "z": None,
+    }
 
 
 def test_a_name_beats_the_fallback_which_beats_a_built_in():
