@@ -14,7 +14,7 @@ _HOMES = {
     "ir.diagnostics": "Diagnostic",
     "ir.errors": "BundleError FixirError",
     "ir.limits": "Limits",
-    "runtime.canvas.calls": "NodeContext",
+    "runtime.canvas.context": "NodeContext",
     "runtime.canvas.ports": "ports",
     "runtime.durable.records": "read_record write_record",
     "runtime.durable.resume.migrations": "Migration",
@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from .ir.errors import BundleError as BundleError
     from .ir.errors import FixirError as FixirError
     from .ir.limits import Limits as Limits
-    from .runtime.canvas.calls import NodeContext as NodeContext
+    from .runtime.canvas.context import NodeContext as NodeContext
     from .runtime.canvas.ports import ports as ports
     from .runtime.durable.records import read_record as read_record
     from .runtime.durable.records import write_record as write_record

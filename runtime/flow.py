@@ -20,7 +20,7 @@ from ..ir.bundle import Bundle
 from ..ir.limits import DEFAULT_LIMITS, Limits
 from ..ir.text import did_you_mean
 from .invocation import Invocation, Shared
-from .linker import Ports, link_program
+from .linker import Ports, by_name, link_program
 from .machine.clock import Clock
 from .machine.code import Handler, Linked
 from .machine.host import DEFAULT_THREADS
@@ -66,7 +66,7 @@ class RunOptions(TypedDict, total=False):
 
 def link(
     bundle: Bundle,
-    handlers: Mapping[str, Handler] | None = None,
+    handlers: Mapping[str, Handler] | Iterable[type] | None = None,
     case: str | None = None,
     *,
     ports: Ports | None = None,
@@ -81,7 +81,7 @@ def link(
     """
     if type(threads) is not int or threads < 1:
         raise ValueError(f"`threads` must be at least 1, not {threads!r}")
-    linked = link_program(bundle, bundle.select(case), dict(handlers or {}), ports, limits)
+    linked = link_program(bundle, bundle.select(case), by_name(handlers or {}), ports, limits)
     return Flow(linked, threads, offload)
 
 

@@ -3,7 +3,7 @@
 Intrinsics and canvas graphs are imported by the first program that has any.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -50,6 +50,14 @@ def link_program(
     return Linked(
         bundle, selection, limits, handlers, linked, *tables, waits, initial_state, outputs
     )
+
+
+def by_name(handlers: Mapping[str, Handler] | Iterable[Any]) -> dict[str, Handler]:
+    """Handlers come by name or in pairs, except that a canvas node class has a name of its own."""
+    if isinstance(handlers, Mapping):
+        return dict(handlers)
+    listed: Iterable[Any] = handlers
+    return dict((each.node_type, each) if hasattr(each, "node_type") else each for each in listed)
 
 
 def _outputs(state: State) -> tuple[State, dict[str, Any]]:

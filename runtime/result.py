@@ -27,6 +27,7 @@ class Result:
     descriptor: Descriptor | None = None
     namespace: tuple[str, ...] = ()
     location: Location | None = None
+    views: dict[str, dict[str, Any]] = Factory(dict)
 
     @property
     def node_name(self) -> str | None:
@@ -34,8 +35,8 @@ class Result:
 
 
 def completed(run: Run, state: State) -> Result:
-    state, containers = run.linked.outputs(state)
-    return Result(state, run.run_id, run.correlation_id, "completed", run.records, containers)
+    state, tables = run.linked.outputs(state)
+    return Result(state, run.run_id, run.correlation_id, "completed", run.records, **tables)
 
 
 def suspended(run: Run, state: State, suspension: Suspend) -> Result:

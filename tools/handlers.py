@@ -17,13 +17,16 @@ def load_handlers(name: str | None) -> dict[str, Handler]:
 
 
 def handlers_of(module: ModuleType) -> dict[str, Handler]:
-    """Return the module's `HANDLERS` mapping, or else its public functions."""
+    """Return the module's `HANDLERS` mapping, or else its public functions and node classes."""
     declared = getattr(module, "HANDLERS", None)
     if declared is None:
-        public = ((name, value) for name, value in vars(module).items() if name[0] != "_")
-        return {
-            name: value for name, value in public if callable(value) and not inspect.isclass(value)
-        }
+        public = {name: value for name, value in vars(module).items() if name[0] != "_"}
+        functions = {k: v for k, v in public.items() if callable(v) and not inspect.isclass(v)}
+        if not any(hasattr(value, "node_type") for value in public.values()):
+            return functions
+        from ..runtime.canvas.classes import by_node_type  # Only canvas users pay for this.
+
+        return functions | by_node_type(public.values())
     if not isinstance(declared, Mapping):
         message = f"`HANDLERS` in {module.__name__} must map names to functions"
         raise FixirError("handlers_unloadable", message)

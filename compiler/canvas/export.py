@@ -21,6 +21,12 @@ from .pipeline import analyse, is_canvas
 
 Json = dict[str, Any]
 
+_POSTED = (
+    *("name", "description", "group", "kind", "folder", "eval_graph"),
+    *("nodes", "edges", "containers", "access_grants", "hooks"),
+)
+_NULLABLE = ("step_budget", "maxIterations", "presetId")
+
 
 @frozen
 class Flattening:
@@ -33,6 +39,11 @@ class Flattening:
 def flatten_bytes(name: str, raw: bytes, limits: Limits = DEFAULT_LIMITS) -> Flattening:
     """Check and flatten the contents of the file `name`."""
     return Flattening(*diagnosed(name, raw, partial(_flat_graph, limits=limits)))
+
+
+def postable(graph: Json) -> Json:
+    """Return `graph` without the top-level keys for which the canvas would refuse a POST."""
+    return {k: v for k, v in graph.items() if k in _NULLABLE or (k in _POSTED and v is not None)}
 
 
 def diagnosed(

@@ -8,6 +8,9 @@ COMPOSITE = "compositeNode"
 BOUNDARIES = (GRAPH_IN, GRAPH_OUT)
 PIVOTS = (ITER_IN, ITER_OUT)
 
+GRAPH_STATE = "graph_state"
+"""Only the outermost graph's container of this name has its special role."""
+
 VALUE, INIT = "value", "init_"
 
 WIRE_TYPES = (

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from attrs import evolve
+
 from ...ir import instructions as ops
 from ...ir.canvas_names import VIEWERS
 from ...ir.program import ROOT, Program
@@ -59,7 +61,10 @@ class LinkedCanvas:
                 if is_node_class(function):
                     declared = ports_of(function, call.config) | declared
                     function = handler_of(function)
-                self._callees[call.name] = resolve(call, function)
+                callee = resolve(call, function)
+                if function is BUILT_IN.get(call.name):  # On a thread, no signal could stop `re`.
+                    callee = evolve(callee, blocking=False)
+                self._callees[call.name] = callee
             self._declared[place] = declared = declared | table.get(program.flat_ids[place], {})
             self._lists[place] = {*op.lists, *declared.get("list", ())}
         self.code = [self._link(address) for address in range(len(program.code))]

@@ -146,7 +146,7 @@ Operation = (
 class Linked:
     """A program that is ready to run. Nothing in it changes, so any number of runs can share it.
 
-    `outputs` gives a result's `state` and `containers`.
+    `outputs` gives a result's `state`, and its other fields that come from the run's state.
     """
 
     bundle: Bundle

@@ -19,7 +19,7 @@ from ...ir.limits import DEFAULT_LIMITS
 from ...ir.text import listed, printable, printable_json, width
 from ..files import STANDARD_INPUT, read_argument
 from ..library.catalog import Catalog
-from ..library.documents import HEADING, Document, accept, parse, serialise
+from ..library.documents import HEADING, Document, accept, parse, serialise, without_reply_keys
 from ..library.graphs import ports
 from ..library.workspace import Saved, Workspace
 from ..terminal import SUCCESS, print_json, print_line, say, show
@@ -39,13 +39,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("file", metavar="FILE", help="a canvas graph, or - for standard input")
     add("--node", action="store_true", help='as a graph node, as if it said `kind: "node"`')
     add("--replace", metavar="ID", help="overwrite that one, rather than take a new id")
+    add("--draft", action="store_true", help="store it even if it has errors, and report them")
     _add_heading(add)
 
     action(_list)("--format", choices=("text", "json"), default="text")
 
-    for add in map(action, (_show, _delete)):
-        add("id", metavar="ID")
+    for function in (_show, _delete, _move):
+        add = action(function)
+        add("id", metavar="ID", help="its path in the workspace, such as examples/agent")
         add("--node", action="store_true", help="a graph node, rather than a graph")
+    add("new_id", metavar="NEW_ID", help="its new path")
 
     add = action(_freeze)
     add("graph", metavar="GRAPH", help="the id of a graph")
@@ -70,13 +73,14 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _save(arguments: argparse.Namespace) -> None:
     """check a graph, store it, and print its id"""
-    graph, warnings = accept(*read_argument(arguments.file, DEFAULT_LIMITS))
+    graph, warnings = accept(*read_argument(arguments.file, DEFAULT_LIMITS), draft=arguments.draft)
     if not graph.get("name") and arguments.file != STANDARD_INPUT:
         graph["name"] = Path(arguments.file).stem
     workspace = Workspace(arguments.workspace, create=True)
     is_node = arguments.node or graph.get("kind") == "node"
     catalog = workspace.graph_nodes if is_node else workspace.graphs
-    id = workspace.store(catalog, graph | _heading(arguments), arguments.replace)
+    graph = without_reply_keys(graph) | _heading(arguments)
+    id = workspace.store(catalog, graph, arguments.replace, folder=arguments.folder)
     _announce(Saved(id, warnings), f"saved {workspace.path / catalog.label(id)}")
 
 
@@ -119,11 +123,26 @@ def _delete(arguments: argparse.Namespace) -> None:
     say(f"deleted {workspace.path / catalog.label(arguments.id)}")
 
 
+def _move(arguments: argparse.Namespace) -> None:
+    """give a graph or a graph node another id, in any folder"""
+    workspace, catalog = _catalog_holding(arguments)
+    workspace.move(catalog, arguments.id, arguments.new_id)
+    _announce(
+        Saved(arguments.new_id, ()), f"saved {workspace.path / catalog.label(arguments.new_id)}"
+    )
+
+
 def _freeze(arguments: argparse.Namespace) -> None:
     """make a graph node of a graph or of some of its nodes, and print its id"""
     workspace = Workspace(arguments.workspace)
     heading, catalog = _heading(arguments), workspace.graph_nodes
-    saved = workspace.freeze(arguments.graph, heading, arguments.nodes, replace=arguments.replace)
+    saved = workspace.freeze(
+        arguments.graph,
+        heading,
+        arguments.nodes,
+        replace=arguments.replace,
+        folder=arguments.folder,
+    )
     block = _stored(catalog, saved.id)
     inputs, outputs = (listed(ports(block, way)) or "none" for way in BOUNDARIES)
     path = workspace.path / catalog.label(saved.id)
@@ -144,6 +163,7 @@ def _insert(arguments: argparse.Namespace) -> None:
 
 
 def _add_heading(add: Callable[..., object]) -> None:
+    add("--folder", metavar="PATH", default="", help="the folder of the new id")
     for key in HEADING:
         add(f"--{key}", metavar="TEXT", help=f"the {key} to store")
 

@@ -19,7 +19,7 @@ def add_link_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--handlers",
         metavar="FILE|MODULE",
-        help="Python code: its HANDLERS mapping, or else its public functions",
+        help="Python code: its HANDLERS mapping, or else its public functions and node classes",
     )
     parser.add_argument(
         "--ports", metavar="FILE", help="for a canvas graph, JSON naming required and list ports"

@@ -23,6 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--max-body", metavar="BYTES", type=positive, default=8 * 2**20, help="default 8 MiB"
     )
     parser.add_argument(
+        "--editor", action="store_true", help="answer as the canvas's own editor expects"
+    )
+    parser.add_argument(
         "--allow-origin",
         metavar="ORIGIN",
         type=_origin,
@@ -44,7 +47,7 @@ def main(arguments: argparse.Namespace) -> int:
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
         print(address, flush=True)
         say(f"serving {arguments.workspace} at {address} until Ctrl-C")
-        serve(workspace, listener, arguments.allow_origin, arguments.max_body)
+        serve(workspace, listener, arguments.allow_origin, arguments.max_body, arguments.editor)
     return SUCCESS
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from attrs import evolve
 
+from ...compiler.canvas.check_portability import check_portability
 from ...compiler.canvas.export import diagnosed
 from ...compiler.canvas.pipeline import analyse, is_canvas
 from ...compiler.driver import CompileError
@@ -25,6 +26,14 @@ Document = dict[str, Any]
 Warnings = tuple[Diagnostic, ...]
 
 HEADING = ("name", "description", "group")
+NEEDED = {
+    "nodes": ("id",),
+    "edges": ("id", "source", "target"),
+    "containers": ("id",),
+    "access_grants": ("id", "node_id", "container_id"),
+}
+"""The parts of a graph, and the keys that each must have."""
+
 SHARED_CONTAINERS = "shared_containers"
 """The key that names those containers of a graph node which belong to the graph around it."""
 
@@ -34,33 +43,71 @@ _scalar = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 def parse(name: str, raw: bytes) -> Document:
     """Return the graph in the file `name`, sound or not, or raise `CompileError`."""
-    return _read(name, raw, named=False, checked=False)[0]
+    return _read(name, raw, checked=False)[0]
 
 
-def accept(name: str, raw: bytes, *, named: bool = False) -> tuple[Document, Warnings]:
-    """Return a graph that is fit to store, or raise `CompileError`. It may have to be `named`."""
-    return _read(name, raw, named=named, checked=True)
+def accept(
+    name: str, raw: bytes, *, named: bool = False, draft: bool = False, made: str | None = None
+) -> tuple[Document, Warnings]:
+    """Return a graph that is fit to store, or raise `CompileError`. It may have to be `named`.
 
-
-def heading_of(name: str, raw: bytes) -> dict[str, str]:
-    """Return a stored graph's heading. `json` is quicker, and `parse` says what is wrong."""
+    A `draft` need only be a graph that the canvas can load, and its errors come with the warnings.
+    The composite that an edit has `made` is also checked against the canvas's own flattening.
+    """
     try:
-        graph = json.loads(raw)
+        return _read(name, raw, named=named, made=made)
+    except CompileError as error:
+        if draft and is_drawable(graph := _read(name, raw, named=named, checked=False)[0]):
+            return graph, error.diagnostics
+        raise
+
+
+def load(name: str, raw: bytes) -> Document:
+    """Like `parse`, for many files: `json` is quicker, and `parse` says what is wrong."""
+    try:
+        graph: Document = json.loads(raw, parse_constant=int)  # `int` refuses NaN.
         sound = isinstance(graph["nodes"], list) and all(
             isinstance(graph.get(key, ""), str) for key in HEADING
         )
     except (ValueError, RecursionError, TypeError, KeyError):
         sound = False
-    graph = graph if sound else parse(name, raw)
+    return graph if sound else parse(name, raw)
+
+
+def heading_of(graph: Document) -> dict[str, str]:
     return {key: graph.get(key) or "" for key in HEADING}
 
 
-def serialise(graph: Document) -> bytes:
+def without_reply_keys(graph: Document) -> Document:
+    """A graph that was fetched from a server says where it lay. That is no part of it."""
+    return {key: value for key, value in graph.items() if key not in ("_id", "_path", "folder")}
+
+
+def is_drawable(graph: Document) -> bool:
+    """Say whether every part, at any depth, has the keys without which the canvas cannot load it."""
+    levels = [graph]
+    for level in levels:
+        for kind, keys in NEEDED.items():
+            items = level.get(kind) or []
+            if not isinstance(items, list) or not all(_has(item, keys) for item in items):
+                return False
+        inner = (node.get("subgraph") for node in level.get("nodes") or ())
+        levels += (each for each in inner if isinstance(each, dict))
+    return True
+
+
+def _has(item: object, keys: tuple[str, ...]) -> bool:
+    return isinstance(item, dict) and all(isinstance(item.get(key), str | int) for key in keys)
+
+
+def serialise(graph: Any) -> bytes:
     # The escape of a lone surrogate is the same in Python as in JSON.
     return "".join(_pieces(graph)).encode("utf-8", "backslashreplace")
 
 
-def _read(name: str, raw: bytes, *, named: bool, checked: bool) -> tuple[Document, Warnings]:
+def _read(
+    name: str, raw: bytes, *, named: bool = False, checked: bool = True, made: str | None = None
+) -> tuple[Document, Warnings]:
     def work(source: Source, report: Report) -> Document:
         # Under any other name, what is not JSON would be tried as YAML.
         tree = read_document(evolve(source, path=".json"), report, DEFAULT_LIMITS)
@@ -69,7 +116,9 @@ def _read(name: str, raw: bytes, *, named: bool, checked: bool) -> tuple[Documen
             raise Refusal("not_a_canvas_graph", "this is not a canvas graph", _start(tree), help)
         _check_heading(tree, named, report)
         if checked and not report.failed:
-            analyse(tree, report, DEFAULT_LIMITS)
+            found = analyse(tree, report, DEFAULT_LIMITS)
+            if found and made is not None:
+                check_portability(found.flat, found.loops, made, report)
             report[:] = map(_for_editing, report)
         return _plain(tree)
 

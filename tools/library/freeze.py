@@ -7,7 +7,14 @@ from collections.abc import Collection, Iterable
 
 from attrs import frozen
 
-from ...compiler.canvas.vocabulary import BOUNDARIES, DEFAULT_PORT_NAME, GRAPH_IN, GRAPH_OUT, VALUE
+from ...compiler.canvas.vocabulary import (
+    BOUNDARIES,
+    DEFAULT_PORT_NAME,
+    GRAPH_IN,
+    GRAPH_OUT,
+    GRAPH_STATE,
+    VALUE,
+)
 from ...ir.canvas_names import WHOLE_RESULT
 from ...ir.errors import FixirError
 from ...ir.text import did_you_mean, listed
@@ -28,9 +35,6 @@ from .graphs import (
     wire,
 )
 from .insert import embed
-
-GRAPH_STATE = "graph_state"
-"""Only the outermost graph's container of this name has its special role, so it never moves."""
 
 
 @frozen

@@ -17,9 +17,8 @@ from ...compiler.canvas.vocabulary import (
     ITER_OUT,
     PIVOTS,
 )
-from .documents import Document
+from .documents import NEEDED, Document
 
-PARTS = ("nodes", "edges", "containers", "access_grants")
 COLUMN, ROW = 280, 120
 """How far apart new nodes are put on the canvas."""
 
@@ -45,7 +44,7 @@ def spell_names_as_text(graph: Document) -> None:
     levels = [graph]
     for level in levels:
         levels += filter(None, map(subgraph, level["nodes"]))
-        named = [(part, _ID_KEYS) for kind in PARTS for part in parts(level, kind)]
+        named = [(part, _ID_KEYS) for kind in NEEDED for part in parts(level, kind)]
         named += ((edge, ("sourceHandle", "targetHandle")) for edge in parts(level, "edges"))
         named += (
             (config(node), ("portName", "pairedWith"))
@@ -126,7 +125,7 @@ class Names:
 
 def mentioned_ids(graph: Document) -> set[str]:
     """Return every id, with those that lead nowhere, which a new node must not bring to life."""
-    everything = (part for kind in PARTS for part in parts(graph, kind))
+    everything = (part for kind in NEEDED for part in parts(graph, kind))
     return {part[key] for part in everything for key in _ID_KEYS if isinstance(part.get(key), str)}
 
 

@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ...compiler.driver import CompileError
 from ...ir.diagnostics import Diagnostic
 from ...ir.errors import FixirError
+from .documents import serialise
 
 _KEYS = ("code", "severity", "message", "file", "line", "column", "help")
 _MOST_DIAGNOSTICS = 1_000
@@ -24,10 +25,13 @@ _STATUS = {
     "foreign_host": 403,
     "foreign_origin": 403,
     "outside_workspace": 403,
+    "unknown_folder": 404,
     "unknown_graph": 404,
     "unknown_route": 404,
     "wrong_method": 405,
     "body_too_slow": 408,
+    "folder_not_empty": 409,
+    "path_taken": 409,
     "body_too_large": 413,
     "file_unreadable": 500,
     "file_unwritable": 500,
@@ -49,13 +53,17 @@ def reply(
 def json_reply(
     value: object, status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    return reply(json.dumps(value).encode(), status, headers)
+    try:
+        return reply(json.dumps(value).encode(), status, headers)
+    except RecursionError:
+        return reply(serialise(value), status, headers)
 
 
 def failure(error: FixirError, headers: Mapping[str, str] | None = None) -> Response:
     own = (Diagnostic(error.code, error.message, help=error.help),)
     found = error.diagnostics if isinstance(error, CompileError) else own
-    return json_reply({"diagnostics": rows(found)}, _STATUS.get(error.code, 400), headers)
+    body = {"diagnostics": rows(found), "detail": error.message}  # The editor shows the second.
+    return json_reply(body, _STATUS.get(error.code, 400), headers)
 
 
 def rows(diagnostics: Sequence[Diagnostic]) -> list[dict[str, Any]]:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from attrs import frozen
 
+from ...compiler.canvas.check_portability import ONLY_IN_FIXIR
 from ...compiler.driver import compile_bytes
 from ...ir.bundle import Bundle
 from ...ir.errors import FixirError
 from ...ir.files import StrPath
 from ...ir.limits import DEFAULT_LIMITS
-from .catalog import Catalog
-from .documents import HEADING, Document, Warnings, accept, heading_of, serialise
+from .catalog import Catalog, within
+from .documents import HEADING, Document, Warnings, accept, heading_of, load, serialise
 from .freeze import collapse, freeze
 from .graphs import slug, spell_names_as_text
 from .insert import Connection, insert
@@ -54,26 +55,48 @@ class Workspace:
     def bundle(self, shelf: Catalog, id: str) -> Bundle:
         return compile_bytes(shelf.label(id), shelf.read(id)).result()
 
-    def save(self, shelf: Catalog, graph: Document, replacing: str | None = None) -> Saved:
-        """Check a graph, and `store` it."""
-        id, data = self._file(shelf, graph, replacing)
-        _, warnings = accept(shelf.label(id), data)
-        return Saved(self.store(shelf, graph, replacing), warnings)
+    def save(
+        self,
+        shelf: Catalog,
+        graph: Document,
+        replacing: str | None = None,
+        *,
+        folder: str = "",
+        draft: bool = False,
+    ) -> Saved:
+        """Check a graph, and `store` it. A `draft` is stored even with errors, which are returned."""
+        id, data = self._file(shelf, graph, replacing, folder)
+        _, warnings = accept(shelf.label(id), data, draft=draft)
+        return Saved(self.store(shelf, graph, replacing, folder=folder), warnings)
 
-    def store(self, shelf: Catalog, graph: Document, replacing: str | None = None) -> str:
-        """Write an accepted graph under a new id that its name suggests, or `replacing` one."""
-        id, data = self._file(shelf, graph, replacing)
+    def store(
+        self,
+        shelf: Catalog,
+        graph: Document,
+        replacing: str | None = None,
+        *,
+        folder: str = "",
+        reserved: Iterable[str] = (),
+    ) -> str:
+        """Write an accepted graph `replacing` one, or in `folder` under a new id, if not `reserved`."""
+        id, data = self._file(shelf, graph, replacing, folder)
         if replacing is None:
-            return shelf.add(id, data)
+            return shelf.add(id, data, reserved)
         with shelf.locked():
             shelf.replace(id, data)
         return id
 
-    def _file(self, catalog: Catalog, graph: Document, replacing: str | None) -> tuple[str, bytes]:
+    def _file(
+        self, catalog: Catalog, graph: Document, replacing: str | None, folder: str
+    ) -> tuple[str, bytes]:
         if catalog is self.graph_nodes:
             graph = dict.fromkeys(HEADING, "") | graph | {"kind": "node"}
         stem = slug(str(graph.get("name") or ""), catalog.name.removesuffix("s"))
-        return stem if replacing is None else replacing, _contents(graph)
+        return within(folder, stem) if replacing is None else replacing, _contents(graph)
+
+    def move(self, shelf: Catalog, id: str, new_id: str) -> None:
+        with shelf.locked():
+            shelf.move(id, new_id)
 
     def delete(self, shelf: Catalog, id: str) -> None:
         with shelf.locked():
@@ -86,20 +109,23 @@ class Workspace:
         selection: Collection[str] | None = None,
         *,
         replace: bool = False,
+        folder: str = "",
     ) -> Saved:
         """Store a new graph node. With `replace`, it also takes the selection's place."""
         with self.graphs.locked():
             graph = _load(self.graphs, graph_id)
-            heading = {"name": graph.get("name") or graph_id} | heading
+            heading = {"name": graph.get("name") or graph_id.rpartition("/")[2]} | heading
             block = freeze(graph, heading, selection)
             if not replace:
-                return self.save(self.graph_nodes, block)
+                return self.save(self.graph_nodes, block, folder=folder)
             everything = [node["id"] for node in graph["nodes"]]
             collapsed = collapse(graph, heading, everything if selection is None else selection)
-            data, _ = _storable(self.graphs.label(graph_id), collapsed)
-            saved = self.save(self.graph_nodes, block)
+            [made] = {node["id"] for node in collapsed["nodes"]}.difference(everything)
+            data, warnings = _storable(self.graphs.label(graph_id), collapsed, made)
+            saved = self.save(self.graph_nodes, block, folder=folder)
             self.graphs.replace(graph_id, data)
-            return saved
+            unportable = (found for found in warnings if found.code == ONLY_IN_FIXIR)
+            return Saved(saved.id, (*saved.warnings, *unportable))
 
     def insert(
         self,
@@ -115,9 +141,10 @@ class Workspace:
         with self.graphs.locked():
             graph = _load(self.graphs, graph_id)
             graph = insert(graph, block, id=id, inputs=inputs, outputs=outputs)
-            data, warnings = _storable(self.graphs.label(graph_id), graph)
+            made: str = graph["nodes"][-1]["id"]
+            data, warnings = _storable(self.graphs.label(graph_id), graph, made)
             self.graphs.replace(graph_id, data)
-        return Saved(graph["nodes"][-1]["id"], warnings)
+        return Saved(made, warnings)
 
 
 def _load(catalog: Catalog, id: str) -> Document:
@@ -126,9 +153,9 @@ def _load(catalog: Catalog, id: str) -> Document:
     return graph
 
 
-def _storable(name: str, graph: Document) -> tuple[bytes, Warnings]:
+def _storable(name: str, graph: Document, made: str) -> tuple[bytes, Warnings]:
     data = _contents(graph)
-    return data, accept(name, data)[1]
+    return data, accept(name, data, made=made)[1]
 
 
 def _contents(graph: Document) -> bytes:
@@ -141,6 +168,6 @@ def _contents(graph: Document) -> bytes:
 
 def _entry(catalog: Catalog, id: str) -> Entry:
     try:
-        return Entry(id, **heading_of(catalog.label(id), catalog.read(id)))
+        return Entry(id, **heading_of(load(catalog.label(id), catalog.read(id))))
     except FixirError as error:
         return Entry(id, error=error.message)

@@ -1,14 +1,8 @@
 """The real command, over a real loopback socket."""
 
 import json
-import signal
 import socket
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from http.client import HTTPConnection
-from urllib.parse import urlsplit
 
 import pytest
 
@@ -17,69 +11,24 @@ from fixir.ir.bundle import from_bytes
 from fixir.tools.library.documents import serialise
 from support import cli, write
 from support.library_graphs import canvas, chain, nested
+from support.library_server import serving
 
 LIMIT = 500_000
 CANVAS = "http://localhost:5173"
 
 
-class Server:
-    def __init__(self, workspace, port):
-        self.workspace, self.port = workspace, port
-
-    def ask(self, method, path, body=None, **headers):
-        """Return the reply, with its `body` read. A dict is sent as JSON, an iterator in chunks."""
-        with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
-            body = serialise(body) if isinstance(body, dict) else body
-            connection.request(method, path, body, headers)
-            reply = connection.getresponse()
-            reply.body = reply.read()
-        return reply
-
-    def get(self, path):
-        reply = self.ask("GET", path)
-        assert reply.status == 200, reply.body
-        return json.loads(reply.body)
-
-    def post(self, graph, path="/api/graphs"):
-        reply = self.ask("POST", path, graph)
-        assert reply.status == 201, reply.body
-        return json.loads(reply.body)["id"]
-
-    def refusal(self, *request, **headers):
-        """Return the status and the first code of a request that must change no file."""
-        before = self.files()
-        reply = self.ask(*request, **headers)
-        assert self.files() == before
-        return reply.status, json.loads(reply.body)["diagnostics"][0]["code"]
-
-    def files(self):
-        paths = self.workspace.parent.rglob("*")
-        return {path: path.lstat().st_mtime_ns for path in paths if not path.is_dir()}
-
-
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    workspace = tmp_path_factory.mktemp("served") / "work"
-    options = ["--port", "0", "--max-body", str(LIMIT), "--allow-origin", CANVAS]
-    command = [sys.executable, "-m", "fixir", "serve", workspace, *options]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            address = urlsplit(process.stdout.readline().strip())
-            assert address.hostname == "127.0.0.1"
-            yield Server(workspace, address.port)
-            process.send_signal(signal.SIGINT)
-            assert "Traceback" not in process.communicate(timeout=60)[1]
-        finally:
-            process.kill()
+    options = ["--max-body", str(LIMIT), "--allow-origin", CANVAS]
+    with serving(tmp_path_factory.mktemp("served") / "work", *options) as server:
+        yield server
 
 
 def test_a_graph_is_saved_listed_fetched_changed_and_deleted(server):
     graph = chain(name="Life cycle", description="all of it", viewport={"zoom": 2})
     path = f"/api/graphs/{(id := server.post(graph))}"
 
-    assert server.get(path) == graph
+    assert server.get(path) == graph | {"_id": id, "folder": ""}
     listed = {entry["id"]: entry for entry in server.get("/api/graphs")}[id]
     assert (listed["name"], listed["description"]) == ("Life cycle", "all of it")
     assert server.ask("PUT", path, graph | {"name": "Renamed"}).status == 200
@@ -93,7 +42,10 @@ def test_a_graph_is_saved_listed_fetched_changed_and_deleted(server):
 def test_graph_nodes_have_a_folder_of_their_own(server, base):
     id = server.post(chain(name="Reusable", group="text"), base)
 
-    assert server.get(f"{base}/{id}") == chain(name="Reusable", group="text", kind="node")
+    assert (
+        server.get(f"{base}/{id}").items()
+        > chain(name="Reusable", group="text", kind="node").items()
+    )
     assert id in [entry["id"] for entry in server.get(base)]
     assert (server.workspace / "graph_nodes" / f"{id}.json").is_file()
     assert server.refusal("GET", f"/api/graphs/{id}") == (404, "unknown_graph")
@@ -122,7 +74,9 @@ def test_saves_of_one_name_at_one_time_are_all_kept(server):
     with ThreadPoolExecutor(12) as pool:
         ids = list(pool.map(server.post, graphs))
 
-    assert [server.get(f"/api/graphs/{id}") for id in ids] == graphs
+    assert [server.get(f"/api/graphs/{id}")["description"] for id in ids] == list(
+        map(str, range(24))
+    )
 
 
 @pytest.mark.parametrize(

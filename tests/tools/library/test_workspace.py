@@ -8,7 +8,7 @@ from fixir import FixirError
 from fixir.tools.cli.main import main
 from fixir.tools.library.workspace import Workspace
 from support import cli, write
-from support.library_graphs import canvas, chain, graph_out, looping
+from support.library_graphs import canvas, chain, container, grants, graph_out, looping
 
 
 @pytest.fixture
@@ -154,3 +154,59 @@ def test_the_real_command_makes_a_workspace_only_to_save(tmp_path):
     assert "cannot open the workspace" in cli("library", "list", tmp_path / "new").stderr
     done = cli("library", "save", tmp_path / "new", "-", stdin=json.dumps(chain()))
     assert (done.returncode, done.stdout) == (0, "sample\n")
+
+
+def test_ids_are_paths_in_every_action(library, tmp_path):
+    source = write(tmp_path / "g.json", chain())
+    assert library("save", source, "--folder", "a/b") == "a/b/sample"
+    assert library("save", source, "--replace", "a/b/sample") == "a/b/sample"
+    assert library("freeze", "a/b/sample", "--nodes", "a", "--folder", "c") == "c/sample"
+    assert library("insert", "c/sample", "a/b/sample") == "sample"
+    assert library("move", "a/b/sample", "d/moved") == "d/moved"
+    assert "invalid_path" in library("move", "d/moved", "../up", status=1)
+    assert len(json.loads(library("show", "d/moved"))["nodes"]) == 5
+    library("delete", "c/sample", "--node")
+    assert library("list").split()[4:] == ["graph", "d/moved", "Sample"]
+
+
+def test_a_draft_is_saved_with_its_errors_reported(workspace, tmp_path, capsys):
+    unfinished = canvas(["a"], ["a.out gone.in"])
+    command = ["library", "save", str(workspace.path), str(write(tmp_path / "g.json", unfinished))]
+    assert (main(command), main([*command, "--draft"])) == (1, 0)
+    assert capsys.readouterr().err.count("error[dangling_edge]") == 2
+    assert json.loads(workspace.graphs.read("sample")) == unfinished
+
+
+def holding(id):
+    return chain(containers=[container(id)], access_grants=grants(("a", id)))
+
+
+@pytest.mark.parametrize(
+    ("graph", "selections", "expected"),
+    [
+        (holding("own"), [["a"]], None),
+        (looping(), [["body"]], None),
+        (holding("graph_state"), [["a"]], "`a` will not get `graph_state`"),
+        (
+            holding("both") | {"access_grants": grants(("a", "both"), ("b", "both"))},
+            [["a"]],
+            "will not get `both`",
+        ),
+        (chain(), [["a"], ["b"]], "loses the wire"),
+        (looping(), [None], "gives no outputs"),
+    ],
+)
+def test_replacing_warns_of_what_only_fixir_can_run(workspace, graph, selections, expected):
+    workspace.save(workspace.graphs, graph)
+    for selection in selections:
+        saved = workspace.freeze("sample", {}, selection, replace=True)
+    warned = [found.message for found in saved.warnings if found.code == "only_in_fixir"]
+    assert [expected in message for message in warned] == [True] * bool(expected)
+
+
+def test_a_graph_without_traces_has_only_the_keys_of_the_canvas(tmp_path, capsys):
+    source = write(tmp_path / "g.json", chain(version=2, step_budget=None, group=None))
+    assert main(["flatten", str(source), "--no-traces"]) == 0
+    printed = capsys.readouterr()
+    assert json.loads(printed.out) == chain(step_budget=None, containers=[], access_grants=[])
+    assert "`version`" in printed.err
