@@ -117,6 +117,9 @@ def test_function_data_and_exception_breakpoints(launch):
         assert client.ask("evaluate", expression="a + xs[0]", frameId=outer["id"])["result"] == "4"
         part = {"name": "0", "variablesReference": items["variablesReference"]}
         assert client.ask("dataBreakpointInfo", **part)["dataId"] is None
+        for name in ("absent", "a + 1", "xs[0]"):
+            assert client.ask("dataBreakpointInfo", name=name)["dataId"] is None
+        assert client.ask("dataBreakpointInfo", name="xs")["dataId"] == "xs"
         field = client.ask(
             "dataBreakpointInfo", name="b", variablesReference=state["variablesReference"]
         )
@@ -223,7 +226,8 @@ def test_bad_requests_are_refused_and_the_session_goes_on(launch, tmp_path):
         ("launch", launch | {"input": "\ud800"}, "invalid JSON"),
         ("launch", launch | {"cwd": "absent"}, "there is no folder absent"),
         ("launch", launch | {"history": 0}, "at least 1"),
-        ("next", {"threadId": 1}, "the run is not stopped"),
+        ("next", {"threadId": 1}, "notStopped"),
+        ("stackTrace", {"threadId": 1}, "notStopped"),
         ("setBreakpoints", {"source": 3}, "`source` must be an object"),
         ("goto", {}, "not supported"),
     ]

@@ -16,13 +16,15 @@ from ....ir.errors import FixirError
 from ....runtime.errors import RunError
 from ....runtime.flow import Flow, Result
 from ...values import shown
+from ..breakpoints import change_of
+from ..expressions import in_a_line
 from ..core import Debugger, Stop, exit_status
 from ..moments import Motion, MotionKind
 from ..stack import thread_name
 from .breakpoints import ClientBreakpoints
-from .inspection import Handles, Inspection, data_breakpoint_info
+from .inspection import Handles, Inspection
 from .sources import Conventions, Sources
-from .transport import Capture, Json, Request, invalid_request, member
+from .transport import NOT_STOPPED, Capture, Json, Request, invalid_request, member
 
 CAPABILITIES = {
     "supportsConfigurationDoneRequest": True,
@@ -94,7 +96,7 @@ class Adapter:
             "setFunctionBreakpoints": partial(self._breakpoints.replace, "function"),
             "setDataBreakpoints": partial(self._breakpoints.replace, "data"),
             "setExceptionBreakpoints": self._set_exception_breakpoints,
-            "dataBreakpointInfo": partial(data_breakpoint_info, self._handles),
+            "dataBreakpointInfo": self._data_breakpoint_info,
             "threads": self._threads,
             "source": self._source,
             "stackTrace": lambda given: self._stopped().stack_trace(given),
@@ -231,6 +233,16 @@ class Adapter:
         self._stops_on_failure = "uncaught" in filters
         self._breakpoints.replace("exception", {"breakpoints": [{}] if "all" in filters else []})
 
+    def _data_breakpoint_info(self, given: Json) -> Json:
+        """What cannot be watched is no failure, but a null id with the reason."""
+        name, holder = member(given, "name", str), member(given, "variablesReference", int, 0)
+        try:
+            field = self._handles.field(holder, name) if holder else name.strip()
+            change_of(self._launched().debugger.selection, field)
+        except FixirError as error:
+            return {"dataId": None, "description": in_a_line(error)}
+        return {"dataId": field, "description": field, "accessTypes": ["write"], "canPersist": True}
+
     def _threads(self, _: Json) -> Json:
         inspection, threads = self._inspection, [{"id": 1, "name": "main"}]
         if self._session is not None and inspection is not None:
@@ -275,7 +287,7 @@ class Adapter:
 
     def _stopped(self) -> Inspection:
         if (inspection := self._inspection) is None:
-            raise invalid_request("the run is not stopped")
+            raise FixirError(NOT_STOPPED, "the run is not stopped")
         return inspection
 
     def _print(self, text: str, category: str = "console") -> None:

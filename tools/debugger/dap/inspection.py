@@ -40,6 +40,13 @@ class Handles:
             raise invalid_request(f"the reference {number} is unknown or has expired")
         return self._things[number]
 
+    def field(self, number: int, name: str) -> str:
+        """Return `name`, if it is a field of the state with that number."""
+        holder = self.get(number, Fields | dict | list)
+        if not isinstance(holder, Fields) or name not in holder.state:
+            raise invalid_request("only a whole field can be watched")
+        return name
+
     def expire(self) -> None:
         self._things = {}
 
@@ -151,13 +158,6 @@ def variables(handles: Handles, reference: int, only: str, start: int, count: in
     members: Any = holder.state if isinstance(holder, Fields) else holder
     keys = (range(len(members)) if indexed else list(members))[start:][: count or None]
     return [_variable(handles, key, members[key]) for key in keys]
-
-
-def data_breakpoint_info(handles: Handles, given: Json) -> Json:
-    name, holder = member(given, "name", str), member(given, "variablesReference", int, 0)
-    if holder and not isinstance(handles.get(holder, Fields | dict | list), Fields):
-        return {"dataId": None, "description": "only a whole field can be watched"}
-    return {"dataId": name, "description": name, "accessTypes": ["write"], "canPersist": True}
 
 
 def _variable(handles: Handles, key: Any, value: Any) -> Json:

@@ -22,6 +22,9 @@ from ..expressions import in_a_line
 
 Json = dict[str, Any]
 
+NOT_STOPPED = "notStopped"
+"""The protocol's word for a request that may be tried again once the program has stopped."""
+
 _LONGEST_HEADER = 1_024
 _LONGEST_MESSAGE = 64 * 2**20
 _KINDS = {str: "a string", int: "an integer", bool: "a boolean", list: "a list", dict: "an object"}
@@ -65,7 +68,8 @@ class Connection:
         # Clients fill in the braces of a format, so users' text goes in as a variable.
         message = in_a_line(error)
         details = {"id": 1, "format": "{message}", "variables": {"message": message}}
-        self._send(_response(request, success=False, message=message, body={"error": details}))
+        short = NOT_STOPPED if error.code == NOT_STOPPED else message
+        self._send(_response(request, success=False, message=short, body={"error": details}))
 
     def event(self, name: str, **body: Any) -> None:
         self._send({"type": "event", "event": name, "body": body})
