@@ -5,7 +5,7 @@ a reference, and frames, events and instances share values freely. Values are co
 pass to or from the host.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 State = dict[str, Any]
@@ -13,21 +13,26 @@ Update = dict[str, Any]
 StateMap = Mapping[str, Any]
 """A state as handlers and middleware are given it."""
 
+Lend = Callable[[Any], Any]
+"""Gives what a handler gets when it reads a stored value."""
+
 ATOMS = frozenset({int, str, float, bool, type(None), bytes})
 
 
 class Prefix:
-    """A list, held as the first `length` of `items`. It occurs only as the value of a field.
+    """A list or a dict, held as the first `length` of `items`. Only a field's value can be one.
 
-    Appending to the longest prefix extends `items` in place, and older states still see their own
-    length. That makes `append` cost the size of the update instead of the size of the list.
+    Adding to the longest prefix extends `items` in place, and older states still see their own
+    length. So a reducer costs the size of the update instead of the size of the field. `index` is
+    for the reducers that look items up.
     """
 
-    __slots__ = ("items", "length")
+    __slots__ = ("index", "items", "length")
 
-    def __init__(self, items: list[Any], length: int) -> None:
+    def __init__(self, items: Any, length: int, index: Any = None) -> None:
         self.items = items
         self.length = length
+        self.index = index
 
     def __len__(self) -> int:
         return self.length
@@ -35,35 +40,67 @@ class Prefix:
 
 def settled(value: Any) -> Any:
     """Return a field's value as plain data, which may still be shared."""
-    return value.items[: value.length] if type(value) is Prefix else value
+    if type(value) is not Prefix:
+        return value
+    if type(value.items) is list:
+        return value.items[: value.length]
+    copy = value.items.copy()  # In one go, since another thread may be adding to them.
+    for _ in range(len(copy) - value.length):
+        copy.popitem()
+    return copy
+
+
+def current(value: Any) -> Any:
+    """Like `settled`, and often without a copy. The result is good only until the next merge."""
+    is_longest = type(value) is Prefix and value.length == len(value.items)
+    return value.items if is_longest else settled(value)
+
+
+def entries(container: Any) -> Iterable[tuple[Any, Any]]:
+    """Return the indices or keys of a list or a dict, each with its item."""
+    return enumerate(container) if type(container) is list else container.items()
 
 
 def detached(value: Any) -> Any:
     """Return a copy that shares no list, dict or set with `value`. Other objects stay shared."""
     kind = type(value)
+    if kind is dict:
+        copy = value.copy()
+        for key, item in value.items():
+            if type(item) not in ATOMS:
+                copy[key] = detached(item)
+        return copy
+    if kind is list:
+        if len(value) > 8 and ATOMS.issuperset(map(type, value)):
+            return value.copy()
+        return [item if type(item) in ATOMS else detached(item) for item in value]
     if kind in ATOMS:
         return value
     if kind is Prefix:
-        value = settled(value)
-    if isinstance(value, list) or kind is tuple:
-        if ATOMS.issuperset(map(type, value)):
-            return list(value)
-        return [detached(item) for item in value]
-    if kind is dict or isinstance(value, Mapping):
-        return {key: item if type(item) in ATOMS else detached(item) for key, item in value.items()}
+        return detached(settled(value))
+    if kind is tuple or isinstance(value, list):
+        return detached(list(value))
+    if isinstance(value, Mapping):
+        return detached(dict(value.items()))
     return value.copy() if kind is set or kind is bytearray else value
 
 
 class StateView(Mapping[str, Any]):
-    """A state as a handler sees it: each list or dict is copied when it is first read."""
+    """A state as a handler sees it. A list or dict goes through `_lend` when it is first read."""
 
-    __slots__ = ("_copies", "_state")
+    __slots__ = ("_copies", "_lend", "_state")
     _state: State
+    _lend: Lend
     _copies: State
 
     def __getitem__(self, field: str) -> Any:
         value = self._state[field]
-        return value if type(value) in ATOMS else self._copy(field)
+        if type(value) in ATOMS:
+            return value
+        copies = self._copies = getattr(self, "_copies", {})
+        if field not in copies:
+            copies[field] = self._lend(value)
+        return copies[field]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._state)
@@ -88,16 +125,10 @@ class StateView(Mapping[str, Any]):
     def copy(self) -> State:
         return dict(self)
 
-    def _copy(self, field: str) -> Any:
-        copies = self._copies = getattr(self, "_copies", {})
-        if field not in copies:
-            copies[field] = detached(self._state[field])
-        return copies[field]
 
-
-def view_of(state: State) -> StateView:
+def view_of(state: State, lend: Lend = detached) -> StateView:
     view = StateView()  # It has no `__init__`, whose call would cost a tenth of a step.
-    view._state = state
+    view._state, view._lend = state, lend
     return view
 
 

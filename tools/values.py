@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from ..ir.text import brief, printable, printable_json
 from ..runtime.state.difference import difference
-from ..runtime.values import Prefix, settled
+from ..runtime.values import Prefix, current
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=brief)
 _WIDTH = 72
@@ -15,7 +16,8 @@ _WIDTH = 72
 def shown(value: Any, most: int | None = _WIDTH) -> str:
     """Return one line of JSON. It is cut short at `most` characters, and the rest is not walked."""
     if type(value) is Prefix:
-        value = value.items[: min(len(value), most or len(value))]
+        kind, length = type(value.items), min(len(value), most or len(value))
+        value = kind(islice(value.items if kind is list else value.items.items(), length))
     text = ""
     try:
         for piece in _ENCODER.iterencode(value):
@@ -30,7 +32,9 @@ def shown(value: Any, most: int | None = _WIDTH) -> str:
 def differs(old: Any, new: Any) -> bool:
     if old is new:
         return False
-    old, new = settled(old), settled(new)
+    if type(old) is type(new) is Prefix and len(old) != len(new):
+        return True
+    old, new = current(old), current(new)
     try:
         return type(old) is not type(new) or bool(old != new)
     except Exception:  # Some of the host's objects, such as arrays, refuse to be compared.

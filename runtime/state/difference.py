@@ -1,23 +1,28 @@
 """The difference between two states. They never change, so identity shows what is the same."""
 
 from collections.abc import Callable, Mapping
-from itertools import compress, islice
+from itertools import compress, count, islice, repeat
 from operator import is_, not_
 from typing import Any
 
-from ..values import Prefix, State, settled
-from .reducers import append
+from ..values import Prefix, State, current
+from .reducers import append, merge
 
 Same = Callable[[Any, Any], bool]
 
 _ABSENT = object()
+_FEW = 16
 _CONTAINERS = frozenset({Prefix, list, dict})
 
 
 def difference(
     old: Mapping[Any, Any], new: Mapping[Any, Any], same: Same = is_
 ) -> tuple[State, State, list[str]]:
-    """Return the fields that were set, what was added to lists and mappings, and those gone."""
+    """Return the fields that were set, what was added to lists and mappings, and those gone.
+
+    A mapping adds entries, and a list adds items. A list that changed in other ways, and mostly
+    stayed, has a mapping: the start and stop of the slice that it keeps, and then items by index.
+    """
     assigned, added, kept = {}, {}, 0
     for name, value in new.items():
         before = old.get(name, _ABSENT)
@@ -34,7 +39,14 @@ def difference(
 def patch(state: State, assigned: State, added: State, removed: list[str]) -> None:
     state |= assigned
     for name, more in added.items():
-        state[name] = state[name] | more if type(more) is dict else append(state[name], more)
+        if type(more) is list:
+            state[name] = append(state[name], more)
+        elif type(items := current(state[name])) is dict:
+            state[name] = merge(state[name], more)
+        else:
+            state[name] = items = items[slice(*more["keep"])]
+            for at, item in islice(more.items(), 1, None):
+                items[at : at + 1] = [item]
     for name in removed:
         del state[name]
 
@@ -47,16 +59,41 @@ def shared(outer: State, inner: State) -> dict[str, str]:
 
 def _growth(before: Any, after: Any, same: Same) -> Any:
     """Return what turns `before` into `after` when it is added, or None if nothing does."""
-    if type(before) not in _CONTAINERS or len(before) > len(after):
+    if type(before) not in _CONTAINERS:
         return None
     if not before and type(after) is not Prefix:  # Any list begins with the empty one.
         return None
-    if type(before) is Prefix and type(after) is Prefix and before.items is after.items:
-        return after.items[before.length : after.length]
-    before, after = settled(before), settled(after)
-    if type(before) is not type(after) or not all(map(same, before, after)):
+    shrank = len(after) < len(before)
+    if type(before) is type(after) is Prefix and before.items is after.items and not shrank:
+        if type(after.items) is list:
+            return after.items[before.length : after.length]
+        gained = islice(reversed(current(after).items()), after.length - before.length)
+        return dict(reversed([*gained]))
+    before, after = current(before), current(after)
+    if type(before) is not type(after):
         return None
     if type(after) is list:
-        return after[len(before) :]
+        grew = not shrank and all(map(same, before, after))
+        return after[len(before) :] if grew else _edit(before, after, same)
+    if shrank or not all(map(same, before, after)):
+        return None
     replaced = compress(after, map(not_, map(same, before.values(), after.values())))
     return {key: after[key] for key in (*replaced, *islice(after, len(before), None))}
+
+
+def _edit(before: list[Any], after: list[Any], same: Same) -> dict[Any, Any] | None:
+    if len(after) < _FEW:
+        return None
+    drop = dropped(before, after, same)
+    changed = compress(count(), map(not_, map(same, islice(before, drop, None), after)))
+    positions = [*changed, *range(len(before) - drop, len(after))]
+    if len(positions) > len(after) // 2:
+        return None
+    return {"keep": [drop, drop + len(after)]} | {at: after[at] for at in positions}
+
+
+def dropped(before: list[Any], after: list[Any], same: Same) -> int:
+    """Guess how many leading items a list has lost, as a queue or a window does."""
+    if len(after) < _FEW or any(map(same, before, after[:2])):
+        return 0
+    return next(compress(count(), map(same, before, repeat(after[0]))), 0)

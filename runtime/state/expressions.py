@@ -10,7 +10,8 @@ from ...ir.expressions import Expr
 from ...ir.limits import Limits
 from ...ir.text import brief
 from ...ir.types import kind_of
-from ..values import Prefix, State, settled
+from ..values import State, current, settled
+from .comparison import as_key, contains, equal, ordered, unequal
 
 Evaluate = Callable[[State], Any]
 
@@ -26,11 +27,14 @@ def link_expression(expr: Expr, limits: Limits) -> Evaluate:
             return lambda _: value
         case Expr("field", _, name):
             return lambda state: settled(_stored(name, state))
-        case Expr("len", (Expr("field", _, name),)):  # These two need no copy of a growing list.
+        case Expr("len", (Expr("field", _, name),)):  # These three need no copy of a growing field.
             return lambda state: len(_stored(name, state))
         case Expr("index", (Expr("field", _, name), key)):
             index = link_expression(key, limits)
-            return lambda state: _index(_stored(name, state), index(state))
+            return lambda state: _index(current(_stored(name, state)), index(state))
+        case Expr("in" | "not in", (left_operand, Expr("field", _, name))):
+            item, test = link_expression(left_operand, limits), _BINARY[expr.op]
+            return lambda state: test(item(state), current(_stored(name, state)))
     operands = [link_expression(operand, limits) for operand in expr.operands]
     if expr.op in _COLLECTIONS:
         build = _COLLECTIONS[expr.op]
@@ -46,6 +50,8 @@ def link_expression(expr: Expr, limits: Limits) -> Evaluate:
     binary = _BINARY.get(expr.op) or partial(_GROWING[expr.op], limits)
     match expr.operands:
         case Expr("field", _, name), Expr("const", _, value):
+            if expr.op in _COMPARISONS and not isinstance(value, _CONTAINERS):
+                binary = _COMPARISONS[expr.op]
             return _field_with_constant(binary, name, value)
     return lambda state: binary(left(state), right(state))
 
@@ -68,16 +74,15 @@ def _stored(name: str, state: State) -> Any:
 
 def _index(container: Any, key: Any) -> Any:
     if isinstance(container, dict):
-        if key not in container:
+        if as_key(key) not in container:
             raise LookupError(f"{brief(container)} has no key {brief(key)}")
         return container[key]
-    if not isinstance(container, list | str | Prefix) or type(key) is not int:
-        container = settled(container)
+    if not isinstance(container, list | str) or type(key) is not int:
         raise TypeError(f"{kind_of(container)} {brief(container)} has no part {brief(key)}")
     length = len(container)
     if not -length <= key < length:
         raise LookupError(f"the index {brief(key)} is outside a length of {length}")
-    return (container.items if isinstance(container, Prefix) else container)[key % length]
+    return container[key]
 
 
 def _add(limits: Limits, a: Any, b: Any) -> Any:
@@ -138,20 +143,19 @@ def bounded(values: list[Any], times: int, limits: Limits) -> list[Any]:
 
 _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "list": list,
-    "dict": lambda parts: dict(zip(parts[::2], parts[1::2], strict=True)),
+    "dict": lambda parts: dict(zip(map(as_key, parts[::2]), parts[1::2], strict=True)),
 }
 _UNARY: dict[str, Callable[[Any], Any]] = {"neg": operator.neg, "not": operator.not_, "len": len}
 _GROWING = {"+": _add, "-": _subtract, "*": _multiply}
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COMPARISONS = {"==": operator.eq, "!=": operator.ne, **_ORDERS}
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "index": _index,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "in": lambda item, container: item in container,
-    "not in": lambda item, container: item not in container,
+    "==": equal,
+    "!=": unequal,
+    **{name: partial(ordered, compare) for name, compare in _ORDERS.items()},
+    "in": contains,
+    "not in": lambda item, container: not contains(item, container),
     "/": operator.truediv,
     "//": operator.floordiv,
     "%": _remainder,

@@ -1,13 +1,14 @@
 """The eight reducers. None changes its arguments, and each raises on the wrong kind of value."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
 
 from ...ir.text import brief
 from ...ir.types import Reducer, kind_of
-from ..values import Prefix, settled
+from ..values import Prefix, current
+from .comparison import as_key
 
 Reduce = Callable[[Any, Any], Any]
 
@@ -23,18 +24,17 @@ def link_reducer(reducer: Reducer) -> Reduce:
     return _PLAIN[reducer.name]
 
 
-def combine(reducer: Reducer, first: Any, second: Any) -> Any:
-    """Return one update that has the effect of `first` and then `second`.
+def combine(reducer: Reducer, updates: Sequence[Any]) -> Any:
+    """Return one update that has the effect of all in turn.
 
     An update of the wrong kind is passed on, for the reducer to refuse.
     """
     if reducer.name == "last_write_wins":
-        return second
-    if reducer.name == "merge":
-        both = isinstance(first, dict) and isinstance(second, dict)
-        return first | second if both else second if isinstance(first, dict) else first
-    both = isinstance(first, list | tuple) and isinstance(second, list | tuple)
-    return [*first, *second] if both else second if isinstance(first, list | tuple) else first
+        return updates[-1]
+    for update in updates:
+        if not isinstance(update, dict if reducer.name == "merge" else list | tuple):
+            return update
+    return _joined(updates) if reducer.name == "merge" else [*chain.from_iterable(updates)]
 
 
 def last_write_wins(_: Any, update: Any) -> Any:
@@ -43,16 +43,19 @@ def last_write_wins(_: Any, update: Any) -> Any:
 
 def append(prior: Any, update: Any) -> Prefix:
     _list(update, "the update")
-    if type(prior) is Prefix and prior.length == len(prior.items):
-        items = prior.items
-        items += update
-    else:
-        items = _list(prior, "the field") + update
+    items = _list(prior, "the field")
+    if type(prior) is not Prefix:
+        items = items.copy()
+    items += update
     return Prefix(items, len(items))
 
 
-def merge(prior: Any, update: Any) -> dict[Any, Any]:
-    return _dict(prior, "the field") | _dict(update, "the update")
+def merge(prior: Any, update: Any) -> Prefix:
+    items, update = _dict(prior, "the field"), _joined([_dict(update, "the update")])
+    if type(prior) is not Prefix or not items.keys().isdisjoint(update):
+        items = items.copy()
+    items |= update
+    return Prefix(items, len(items))
 
 
 def concat_flatten(prior: Any, update: Any) -> Prefix:
@@ -60,46 +63,62 @@ def concat_flatten(prior: Any, update: Any) -> Prefix:
     return append(prior, [*chain(*parts)])
 
 
-def merge_all(prior: Any, update: Any) -> dict[Any, Any]:
-    merged = _dict(prior, "the field").copy()
-    for part in _list(update, "the update"):
-        merged |= _dict(part, "each item of the update")
-    return merged
+def merge_all(prior: Any, update: Any) -> Prefix:
+    parts = [_dict(part, "each item of the update") for part in _list(update, "the update")]
+    return merge(prior, _joined(parts))
 
 
-def bounded_append(prior: Any, update: Any, max_len: int) -> list[Any]:
+def bounded_append(prior: Any, update: Any, max_len: int) -> Any:
+    if len(_list(prior, "the field")) + len(_list(update, "the update")) <= max_len:
+        return append(prior, update)
+    return (current(prior) + update)[-max_len:] if update else prior
+
+
+def dedupe_append(prior: Any, update: Any, key: str | None) -> Prefix:
+    return _upsert(prior, update, key, replace=False)
+
+
+def merge_by_key(prior: Any, update: Any, key: str | None) -> Prefix:
+    return _upsert(prior, update, key, replace=True)
+
+
+class _Index:
+    """By identity, the last position among `length` items. A longer version takes it over."""
+
+    def __init__(self, items: list[Any], key: str | None) -> None:
+        self.key, self.length = key, len(items)
+        self.positions = {_key(item, key): at for at, item in enumerate(items)}
+
+
+def _upsert(prior: Any, update: Any, key: str | None, replace: bool) -> Prefix:
     items = _list(prior, "the field")
-    return (items + update)[-max_len:] if _list(update, "the update") else items
+    index = prior.index if type(prior) is Prefix else None
+    if index is None or index.key != key or index.length != len(items):
+        index = _Index(items, key)
+    identities = [_key(item, key) for item in _list(update, "the update")]
+    if type(prior) is not Prefix or (replace and not index.positions.keys().isdisjoint(identities)):
+        items = items.copy()
+    for identity, item in zip(identities, update, strict=True):
+        at = index.positions.setdefault(identity, len(items))
+        if replace or at == len(items):
+            items[at : at + 1] = [item]
+    index.length = len(items)
+    return Prefix(items, len(items), index)
 
 
-def dedupe_append(prior: Any, update: Any, key: str | None) -> list[Any]:
-    items = _list(prior, "the field").copy()
-    seen = {_key(item, key) for item in items}
-    for item in _list(update, "the update"):
-        if (identity := _key(item, key)) not in seen:
-            seen.add(identity)
-            items.append(item)
-    return items
-
-
-def merge_by_key(prior: Any, update: Any, key: str | None) -> list[Any]:
-    items = _list(prior, "the field").copy()
-    index_of = {_key(item, key): index for index, item in enumerate(items)}
-    for item in _list(update, "the update"):
-        index = index_of.setdefault(_key(item, key), len(items))
-        items[index : index + 1] = [item]
-    return items
+def _joined(parts: Sequence[dict[Any, Any]]) -> dict[Any, Any]:
+    return {as_key(key): item for part in parts for key, item in part.items()}
 
 
 def _list(value: Any, what: str) -> list[Any]:
-    items = settled(value)
+    items = current(value)
     if not isinstance(items, list):
         raise TypeError(f"{what} must be a list, not {kind_of(items)} {brief(items)}")
     return items
 
 
 def _dict(value: Any, what: str) -> dict[Any, Any]:
-    if not isinstance(value, dict):
+    if not isinstance(value := current(value), dict):
         raise TypeError(f"{what} must be a mapping, not {kind_of(value)} {brief(value)}")
     return value
 
@@ -110,7 +129,7 @@ def _key(item: Any, key: str | None) -> Hashable:
     identity = item if key is None else item[key]
     if not isinstance(identity, Hashable):
         raise TypeError(f"{kind_of(identity)} {brief(identity)} cannot serve as a key")
-    return identity
+    return as_key(identity)
 
 
 _PLAIN: dict[str, Reduce] = {

@@ -9,8 +9,9 @@ from ...ir.limits import Limits
 from ...ir.text import brief, did_you_mean, listed
 from ...ir.types import ANY, SCALARS, Field, Schema, Type, kind_of, mismatch
 from ..errors import Fault
-from ..values import Prefix, State, Update, detached, settled
-from .reducers import combine, last_write_wins, link_reducer
+from ..values import State, Update, current, detached, settled
+from .copies import plain, revision
+from .reducers import combine, last_write_wins, link_reducer, merge
 
 _INVALID = "state_validation_error"
 
@@ -20,9 +21,12 @@ class _Slot:
         self.field = field
         self.reduce = link_reducer(field.reducer)
 
-    def check(self, value: Any) -> None:
+    def check(self, value: Any, news: Iterable[Any]) -> None:
+        """`news` are values of the field's type that hold all of `value` that is yet unchecked."""
         name, expected = self.field.name, self.field.type
-        if not _surely_fit([value], expected) and (fault := mismatch(value, expected)):
+        if _surely_fit(news, expected) or not any(mismatch(new, expected) for new in news):
+            return
+        if fault := mismatch(settled(value), expected):  # Only the whole gives the right path.
             raise Fault(_INVALID, f"`{name}` has the wrong type: {fault}", fields=[name])
 
     def refusal(self, reason: str) -> Fault:
@@ -35,8 +39,11 @@ _UNDECLARED = _Slot(Field("", ANY))
 
 
 class LinkedSchema:
-    def __init__(self, schema: Schema, limits: Limits) -> None:
+    """Unless it is to `copy` them, it keeps the very lists and dicts that an update has."""
+
+    def __init__(self, schema: Schema, limits: Limits, copy: bool = True) -> None:
         self.declared = schema
+        self._take = detached if copy else plain
         self._longest = limits.list_length
         self._slots = {field.name: _Slot(field) for field in schema.fields}
         self._defaults = {f.name: f.default for f in schema.fields if f.presence == "default"}
@@ -57,12 +64,19 @@ class LinkedSchema:
                 merged[name] = self._reduced(name, state.get(name), value)
         return merged
 
-    def combine(self, first: Update, second: Update) -> Update:
-        """Return one update that has the effect of `first` and then `second`."""
-        combined = first | second
-        for name in first.keys() & second.keys() & self._slots.keys():
-            combined[name] = combine(self._slots[name].field.reducer, first[name], second[name])
-        return combined
+    def combine(self, *updates: Update) -> Update:
+        """Return one update that has the effect of all in turn."""
+        columns: dict[str, list[Any]] = {}
+        for update in updates:
+            for name, value in update.items():
+                columns.setdefault(name, []).append(value)
+        slots = self._slots
+        return {
+            name: combine(slots.get(name, _UNDECLARED).field.reducer, values)
+            if len(values) > 1
+            else values[0]
+            for name, values in columns.items()
+        }
 
     def create(self, given: Mapping[str, Any]) -> State:
         """Return the defaults overlaid with the host's values, which must include the required."""
@@ -95,7 +109,7 @@ class LinkedSchema:
     def admit(self, name: str, value: Any) -> Any:
         """Return `value` if the field may hold it."""
         if type(value) is not self._direct.get(name):
-            self._slot(name).check(value)
+            self._slot(name).check(value, [value])
         return value
 
     def require(self, state: State) -> None:
@@ -105,16 +119,25 @@ class LinkedSchema:
 
     def _reduced(self, name: str, prior: Any, value: Any) -> Any:
         slot = self._slot(name)
-        value = _copy(name, value)
+        if slot.reduce is last_write_wins:
+            result, new = self._revision(name, value, current(prior))
+            slot.check(result, [new])
+            return result
+        value, _ = self._revision(name, value, current(prior) if slot.reduce is merge else None)
         try:
             result = slot.reduce(prior, value)
         except (TypeError, LookupError) as error:
             raise slot.refusal(str(error)) from error
-        if slot.reduce is not last_write_wins and len(result) > self._longest:
+        if len(result) > self._longest:
             raise slot.refusal(f"it would hold more than the limit of {self._longest:,} items")
-        # Of a prefix, the items that were there have been checked.
-        slot.check(result.items[len(prior) :] if type(result) is Prefix else result)
+        slot.check(result, value if slot.field.reducer.takes_many else [value])
         return result
+
+    def _revision(self, name: str, value: Any, prior: Any) -> tuple[Any, Any]:
+        try:
+            return revision(value, prior, self._take)
+        except RecursionError:
+            raise _too_deep(name) from None
 
     def _slot(self, name: str) -> _Slot:
         if name in self._slots:
@@ -142,5 +165,9 @@ def _copy(name: str, value: Any) -> Any:
     try:
         return detached(value)
     except RecursionError:
-        message = f"the value for `{name}` contains itself, or is nested too deeply"
-        raise Fault(_INVALID, message, fields=[name]) from None
+        raise _too_deep(name) from None
+
+
+def _too_deep(name: str) -> Fault:
+    message = f"the value for `{name}` contains itself, or is nested too deeply"
+    return Fault(_INVALID, message, fields=[name])
