@@ -1,9 +1,11 @@
 """A store that lasts as long as its process."""
 
 import threading
+from collections.abc import Collection
+from itertools import islice
 
 from .encoding import decode_session, decode_summary, encode_session, encode_summary
-from .protocol import RunSummary, SessionRecord, SessionSummary
+from .protocol import RunSummary, SessionRecord, SessionSummary, Status
 
 
 class MemoryStore:
@@ -12,10 +14,13 @@ class MemoryStore:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._claimed: set[str] = set()
-        self._summaries: dict[str, bytes] = {}
+        self._summaries: dict[str, tuple[Status, bytes]] = {}
         self._run_of: dict[str, str] = {}
         self._invocations: dict[str, set[str]] = {}
         self._journals: dict[str, list[bytes]] = {}
+        self._records: dict[str, list[bytes]] = {}
+        self._builds: dict[str, set[str]] = {}
+        self._bundles: dict[str, tuple[bytes, set[str]]] = {}
         self._sessions: dict[str, tuple[str, str, float, bytes]] = {}
 
     def claim(self, run_id: str) -> bool:
@@ -30,29 +35,40 @@ class MemoryStore:
     def is_claimed(self, run_id: str) -> bool:
         return run_id in self._claimed
 
-    def write(self, summary: RunSummary, snapshot: bytes | None = None) -> None:
+    def write(
+        self, summary: RunSummary, snapshot: bytes | None = None, record: bytes | None = None
+    ) -> None:
         encoded = encode_summary(summary)
         with self._lock:
-            self._summaries[summary.id] = encoded
+            self._summaries[summary.id] = summary.status, encoded
             self._run_of[summary.invocation_id] = summary.id
             self._invocations.setdefault(summary.id, set()).add(summary.invocation_id)
             if snapshot is not None:
                 self._journals[summary.id] = [snapshot]
+            if record is not None:
+                self._records.setdefault(summary.id, []).append(record)
 
-    def append(self, run_id: str, entry: bytes) -> None:
+    def append(self, run_id: str, entry: bytes, record: bytes | None = None) -> None:
         self._journals[run_id].append(entry)
+        if record is not None:
+            self._records.setdefault(run_id, []).append(record)
 
     def summary(self, invocation_id: str) -> RunSummary | None:
         with self._lock:
             run_id = self._run_of.get(invocation_id)
-            return None if run_id is None else decode_summary(self._summaries[run_id])
+            return None if run_id is None else decode_summary(self._summaries[run_id][1])
 
     def journal(self, run_id: str) -> list[bytes]:
         return list(self._journals.get(run_id, ()))
 
     def runs(self) -> list[RunSummary]:
+        return self.find_runs(None, None)
+
+    def find_runs(self, statuses: Collection[Status] | None, limit: int | None) -> list[RunSummary]:
         with self._lock:
-            return list(map(decode_summary, reversed(self._summaries.values())))
+            runs = reversed(self._summaries.values())
+            found = (data for status, data in runs if statuses is None or status in statuses)
+            return list(map(decode_summary, islice(found, limit)))
 
     def delete(self, run_id: str) -> None:
         with self._lock:
@@ -60,6 +76,22 @@ class MemoryStore:
             self._journals.pop(run_id, None)
             for invocation_id in self._invocations.pop(run_id, ()):
                 del self._run_of[invocation_id]
+            self._records.pop(run_id, None)
+            for digest in self._builds.pop(run_id, ()):
+                (users := self._bundles[digest][1]).remove(run_id)
+                if not users:
+                    del self._bundles[digest]
+
+    def record(self, run_id: str) -> list[bytes]:
+        return list(self._records.get(run_id, ()))
+
+    def save_bundle(self, run_id: str, digest: str, bundle: bytes) -> None:
+        with self._lock:
+            self._builds.setdefault(run_id, set()).add(digest)
+            self._bundles.setdefault(digest, (bundle, set()))[1].add(run_id)
+
+    def load_bundle(self, digest: str) -> bytes | None:
+        return self._bundles.get(digest, [None])[0]
 
     def load_session(self, session_id: str) -> SessionRecord | None:
         row = self._sessions.get(session_id)

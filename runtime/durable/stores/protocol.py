@@ -1,7 +1,9 @@
 """What a store must do. It keeps bytes and summaries, and knows nothing of programs."""
 
 import os
-from typing import Any, Literal, Protocol
+import re
+from collections.abc import Collection
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from attrs import Factory, frozen
 
@@ -11,9 +13,33 @@ from ...values import State
 Status = Literal["running", "completed", "failed", "suspended", "interrupted", "crashed"]
 """`crashed` is never stored: it is `running`, with no process that holds the claim."""
 
+STORE_VERSION = 2
+
+FULL = "store_full", "cannot grow, as its disk is full"
+READ_ONLY = "store_read_only", "is read-only"
+CORRUPT = "store_corrupt", "is corrupt, or is not a store"
+UNAVAILABLE = "store_unavailable", "cannot be used"
+
 
 class StoreError(FixirError):
     """A store cannot be read or written. What it held before is as it was."""
+
+
+def too_new(name: str, version: int) -> StoreError:
+    message = (
+        f"the store {name} is from a newer fixir:"
+        f" its format has version {version}, and this one reads up to version {STORE_VERSION}"
+    )
+    return StoreError("store_too_new", message, help="upgrade fixir")
+
+
+def public(address: str) -> str:
+    """Return a store's address without its password, even one that lacks its escapes."""
+    if "://" not in address:
+        return re.sub(r"(^|\s+)(ssl)?password\s*=\s*('(\\.|[^'])*'|\S*)", "", address)
+    address = re.sub(r"(?i)(?<=[?&])(ssl)?password=[^&]*&?", "", address).rstrip("?&")
+    port = r"\d*([/,][^@?]*)?(\?|$)"
+    return re.sub(rf"(?s)(://[^:/?\[]*):(?!{port}).*?@(?=[^@?]*(\?|$))", r"\1@", address)
 
 
 @frozen
@@ -23,7 +49,9 @@ class RunSummary:
     `id` is that of its first invocation, and `invocation_id` that of its latest. `trace` and
     `location` name the node that it got to. `signal_id` and `metadata` say what a suspended run
     waits for, `attempt_index` is that of the node which will run again, and `signal` is the
-    payload that last woke it.
+    payload that last woke it. `pauses` has the `id`, `signal_id`, `metadata`, `trace` and
+    `location` of each pause that is pending. `digest` is that of the build which last ran it, and
+    `session_base` tells its own changes to its session from those of other runs.
     """
 
     id: str
@@ -42,6 +70,9 @@ class RunSummary:
     metadata: Any = None
     signal: dict[str, Any] | None = None
     attempt_index: int = 0
+    pauses: list[dict[str, Any]] = Factory(list)
+    digest: str = ""
+    session_base: dict[str, Any] | None = None
 
 
 @frozen
@@ -101,6 +132,35 @@ class Store(SessionStore, Protocol):
 
     def delete(self, run_id: str) -> None:
         """Do nothing if there is no such run."""
+
+
+class RecordStore(Store, Protocol):
+    """A store that can also keep, for replays, a run's record and the bundles that it ran.
+
+    A record is a list of chunks. Each is added as one with a save, and no snapshot replaces it.
+    Deleting a run deletes its record, and the bundles that no other run has.
+    """
+
+    def write(
+        self, summary: RunSummary, snapshot: bytes | None = None, record: bytes | None = None
+    ) -> None: ...
+
+    def append(self, run_id: str, entry: bytes, record: bytes | None = None) -> None: ...
+
+    def record(self, run_id: str) -> list[bytes]: ...
+
+    def save_bundle(self, run_id: str, digest: str, bundle: bytes) -> None:
+        """Keep a bundle for a run that is in the store, unless one with this digest is kept."""
+
+    def load_bundle(self, digest: str) -> bytes | None: ...
+
+
+@runtime_checkable
+class IndexedStore(Protocol):
+    """A store that finds some runs without reading all."""
+
+    def find_runs(self, statuses: Collection[Status] | None, limit: int | None) -> list[RunSummary]:
+        """Return the first `limit` of `runs()` with one of these statuses. None stands for all."""
 
 
 StorePath = str | os.PathLike[str]

@@ -86,7 +86,7 @@ def test_sessions_are_replaced_listed_and_deleted(store):
 def newer(path):
     SQLiteStore(path).close()
     assert execute(path, "PRAGMA journal_mode") == [("wal",)]
-    execute(path, "PRAGMA user_version = 2")
+    execute(path, "PRAGMA user_version = 3")
 
 
 def truncated(path):
