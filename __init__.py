@@ -21,8 +21,9 @@ _HOMES = {
     "runtime.durable.runs": "delete_run list_runs",
     "runtime.durable.sessions": "Sessions",
     "runtime.durable.stores.memory": "MemoryStore",
+    "runtime.durable.stores.addresses": "PostgresStore",
     "runtime.durable.stores.protocol": (
-        "RunSummary SessionRecord SessionStore SessionSummary Store StoreError"
+        "RecordStore RunSummary SessionRecord SessionStore SessionSummary Store StoreError"
     ),
     "runtime.durable.stores.sqlite": "SQLiteStore",
     "runtime.errors": "LinkError RunError",
@@ -30,6 +31,7 @@ _HOMES = {
     "runtime.events.delivery": "Observer",
     "runtime.events.event": "Emitted IsolationEvent NodeEvent",
     "runtime.flow": "Flow Result link",
+    "runtime.result": "Pause",
     "runtime.machine.clock": "Clock",
     "runtime.machine.context": "Context",
     "runtime.machine.run": "DrainSummary current_session_id",
@@ -37,7 +39,7 @@ _HOMES = {
     "tools.library.workspace": "Workspace",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
-__all__ = sorted(_HOME_OF)
+__all__ = sorted(_HOME_OF.keys() - {"PostgresStore"})  # `import *` must need no extra.
 
 if TYPE_CHECKING:
     from .compiler.driver import CompileError as CompileError
@@ -58,6 +60,8 @@ if TYPE_CHECKING:
     from .runtime.durable.runs import list_runs as list_runs
     from .runtime.durable.sessions import Sessions as Sessions
     from .runtime.durable.stores.memory import MemoryStore as MemoryStore
+    from .runtime.durable.stores.postgres import PostgresStore as PostgresStore
+    from .runtime.durable.stores.protocol import RecordStore as RecordStore
     from .runtime.durable.stores.protocol import RunSummary as RunSummary
     from .runtime.durable.stores.protocol import SessionRecord as SessionRecord
     from .runtime.durable.stores.protocol import SessionStore as SessionStore
@@ -81,6 +85,7 @@ if TYPE_CHECKING:
     from .runtime.machine.run import DrainSummary as DrainSummary
     from .runtime.machine.run import current_session_id as current_session_id
     from .runtime.machine.suspension import Descriptor as Descriptor
+    from .runtime.result import Pause as Pause
     from .tools.library.workspace import Workspace as Workspace
 
 

@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 from ..ir.bundle import BUNDLE_MAGIC, Bundle
 from ..ir.case import Case
 from ..ir.collector import collector_paused
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Severity
 from ..ir.errors import FixirError
 from ..ir.files import StrPath, read_bytes
 from ..ir.limits import DEFAULT_LIMITS, Limits
@@ -142,8 +142,9 @@ def _finished(report: Report, source: Source, strict: bool) -> tuple[Diagnostic,
     distinct: dict[object, Diagnostic] = {}
     for found in report:
         distinct.setdefault((found.span, found.code, found.message), found)
+    raised: dict[Severity, Severity] = {"warning": "error"} if strict else {}
     return tuple(
-        evolve(found, source=source, severity="error" if strict else found.severity)
+        evolve(found, source=source, severity=raised.get(found.severity, found.severity))
         for found in sorted(distinct.values(), key=lambda found: found.span or (0, 0))
     )
 

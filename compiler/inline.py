@@ -52,6 +52,7 @@ class Site:
     subgraph: str
     span: Span
     extent: Span
+    renamed_from: tuple[str, ...]
 
 
 @frozen(eq=False, repr=False)
@@ -120,7 +121,9 @@ def inline(root: Template, schemas: tuple[Schema, ...], span: Span) -> tuple[Pro
         template, address, owner, base = pending.pop()
         for site in template.sites:
             parent = owner if site.parent == OWNER else base + site.parent
-            places[base + site.number] = Place(parent, site.name, site.kind, site.subgraph)
+            places[base + site.number] = Place(
+                parent, site.name, site.kind, site.subgraph, site.renamed_from
+            )
             names[base + site.number], extents[base + site.number] = site.span, site.extent
         for item in template.code:
             if isinstance(item, Hole):

@@ -22,6 +22,9 @@ class Report(list[Diagnostic]):
     def warning(self, code: str, message: str, span: Span, **more: Unpack[_More]) -> None:
         self._add("warning", code, message, span, more)
 
+    def note(self, code: str, message: str, span: Span, **more: Unpack[_More]) -> None:
+        self._add("note", code, message, span, more)
+
     def _add(self, severity: Severity, code: str, message: str, span: Span, more: _More) -> None:
         notes = tuple(more.get("notes", ()))
         self.append(Diagnostic(code, message, span, severity, notes, more.get("help")))

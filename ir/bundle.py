@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
@@ -21,8 +22,8 @@ from .source import Location, Source
 from .sourcemap import ProgramMap, SourceMap
 from .text import brief, did_you_mean, listed
 from .verify.verifier import bundle_faults
+from .versions import NEWEST_FORMAT, bundle_format
 
-FORMAT_VERSION = 1
 BUNDLE_MAGIC = b"\x89FXB"
 MAP_MAGIC = b"\x89FXM"
 
@@ -57,6 +58,18 @@ class Bundle:
     map_digest: bytes = field(default=b"", repr=False)
     warnings: tuple[Diagnostic, ...] = field(default=(), repr=False, eq=False)
 
+    @cached_property
+    def digest(self) -> str:
+        """Identifies the programs. Comments, layout, expectations and stripping have no part."""
+        from .digest import digest
+
+        return digest(self.cases)
+
+    @property
+    def format(self) -> int:
+        """The version that it is written in."""
+        return bundle_format(self.cases)
+
     def select(self, name: str | None = None) -> Selection:
         """Return the case called `name`, which may be left out when there is only one."""
         names = [case.name for case in self.cases]
@@ -84,7 +97,7 @@ class Bundle:
                 "source_map": self.source_map and encode_source_map(self.source_map),
                 "map_digest": self.map_digest,
             }
-            return seal(BUNDLE_MAGIC, contents)
+            return seal(BUNDLE_MAGIC, contents, self.format)
 
     def save(self, path: StrPath, *, strip: bool = False) -> None:
         """Write the bundle. With `strip`, its source map goes to `<path>.map` instead."""
@@ -130,9 +143,9 @@ def from_bytes(data: bytes, name: str = "the bundle", limits: Limits = DEFAULT_L
         return _verified(bundle, name, limits)
 
 
-def seal(magic: bytes, contents: object) -> bytes:
+def seal(magic: bytes, contents: object, version: int = 1) -> bytes:
     payload = pack(contents)
-    return _HEADER.pack(magic, FORMAT_VERSION, sha256(payload).digest()) + payload
+    return _HEADER.pack(magic, version, sha256(payload).digest()) + payload
 
 
 def unseal(magic: bytes, data: bytes, name: str) -> Any:
@@ -143,10 +156,10 @@ def unseal(magic: bytes, data: bytes, name: str) -> Any:
     if len(data) < _HEADER.size:
         raise BundleError("bundle_invalid", f"{name} is truncated")
     _, version, checksum = _HEADER.unpack_from(data)
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= NEWEST_FORMAT:
         raise BundleError(
             "bundle_version_unsupported",
-            f"{name} has format version {version}, and this fixir reads version {FORMAT_VERSION}",
+            f"{name} has format version {version}, and this fixir reads up to {NEWEST_FORMAT}",
             help="a newer fixir wrote it: upgrade, or compile the source again",
         )
     payload = memoryview(data)[_HEADER.size :]

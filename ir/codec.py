@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import starmap
 from typing import Any, TypeVar
 
-from attrs import asdict
+from attrs import asdict, evolve
 
 from .case import Case
 from .converter import exactly, structure, unstructure
@@ -26,7 +26,7 @@ _OPCODES = {operation: opcode for opcode, operation in enumerate(OPERATIONS)}
 
 
 def encode_case(case: Case) -> dict[str, Any]:
-    program = case.program and _encode_program(case.program)
+    program = case.program and encode_program(case.program)
     return asdict(case, recurse=False) | {"program": program}
 
 
@@ -57,8 +57,9 @@ def decode_source_map(data: Any) -> SourceMap:
     return SourceMap(Source(exactly(str, data["path"]), exactly(str, data["text"])), (*programs,))
 
 
-def _encode_program(program: Program) -> dict[str, Any]:
+def encode_program(program: Program) -> dict[str, Any]:
     pool, code = _pooled(program.code)
+    renamed = [(at, p.renamed_from) for at, p in enumerate(program.places) if p.renamed_from]
     return {
         "dialect": program.dialect,
         "schemas": [unstructure(schema) for schema in program.schemas],
@@ -69,7 +70,7 @@ def _encode_program(program: Program) -> dict[str, Any]:
         "names": [place.name for place in program.places],
         "kinds": [place.kind for place in program.places],
         "subgraphs": [place.subgraph for place in program.places],
-    }
+    } | ({"renamed_from": renamed} if renamed else {})
 
 
 def _pooled(code: Iterable[Instruction]) -> tuple[list[Any], list[int]]:
@@ -97,10 +98,13 @@ def _decode_program(data: Any) -> Program:
     structure([*set(kinds)], tuple[PlaceKind, ...])
     parents, names = _column(data["parents"], int), _column(data["names"], str)
     columns = zip(parents, names, kinds, _column(data["subgraphs"], str), strict=True)
+    places = dict(enumerate(starmap(Place, columns)))
+    for at, former in data.get("renamed_from", ()):
+        places[at] = evolve(places[exactly(int, at)], renamed_from=_column(former, str))
     return Program(
         tuple(map(pool.__getitem__, _column(data["code"], int))),
         _column(data["place_at"], int),
-        tuple(starmap(Place, columns)),
+        tuple(places.values()),
         structure(data["schemas"], tuple[Schema, ...]),
         structure(data["dialect"], Dialect),
     )

@@ -8,9 +8,10 @@ from attrs import field, frozen
 from .source import Location, Source, Span
 from .text import printable, width
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
+"""A note is advice on source that can run rightly. Not even `--strict` fails on it."""
 
-_COLOURS = {"error": "1;31", "warning": "1;33", "margin": "1;34", "strong": "1"}
+_COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "margin": "1;34", "strong": "1"}
 _CONTEXT = 60  # Characters shown on each side of a span, since a line may be a whole JSON file.
 
 

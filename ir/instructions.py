@@ -25,6 +25,9 @@ Copies = tuple[tuple[str, str], ...]
 
 ErrorPolicy = Literal["fail_fast", "collect"]
 
+OnSuspend = Literal["cancel", "wait"]
+"""Whether a member that suspends stops the others, or waits while they go on."""
+
 VariableReducer = Literal["lastWrite", "accumulator", "counter"]
 
 
@@ -113,6 +116,7 @@ class FanOut:
     errors_field: str | None = None
     count_field: str | None = None
     allow_empty: bool = False
+    on_suspend: OnSuspend = "cancel"
 
 
 @frozen
@@ -134,6 +138,7 @@ class Fork:
     branches: tuple[Branch, ...]
     error_policy: ErrorPolicy = "fail_fast"
     errors_field: str | None = None
+    on_suspend: OnSuspend = "cancel"
 
 
 @frozen

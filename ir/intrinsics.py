@@ -45,6 +45,11 @@ class Retry:
 
 
 @frozen
+class Timeout:
+    seconds: float
+
+
+@frozen
 class OnComplete(Callback):
     capture_to: str | None = None
 
@@ -95,10 +100,11 @@ class Beside:
 
 @frozen
 class Suspend:
-    signal_id: str
+    signal_id: Any
     metadata: Any = None
     mark_node_completed: bool = True
     fan_out_index: int | None = None
+    accepts: tuple[str, ...] | None = None
 
 
 @frozen
@@ -165,6 +171,7 @@ CONFIGURATIONS: dict[tuple[type, str], Any] = {
     (Call, "fixir.log"): Log,
     (Call, "fixir.drain_events"): DrainEvents,
     (Wrap, "fixir.retry"): Retry,
+    (Wrap, "fixir.timeout"): Timeout,
     (Wrap, "fixir.timing"): Timing,
     (Wrap, "fixir.failure_isolation"): FailureIsolation,
     (Wrap, "fixir.beside"): Beside,

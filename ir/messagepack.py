@@ -1,5 +1,6 @@
 """Plain values to msgpack and back, exactly."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgpack
@@ -11,6 +12,28 @@ def pack(value: object) -> bytes:
     """Raises TypeError for a value that is not plain data, and ValueError for one too deep."""
     packed: bytes = msgpack.packb(value, default=_extend, unicode_errors="surrogatepass")
     return packed
+
+
+def packer() -> Callable[[object], bytes]:
+    """Return a faster `pack`, for one thread."""
+    own: Callable[[object], bytes] = msgpack.Packer(
+        default=_extend, unicode_errors="surrogatepass"
+    ).pack
+    return own
+
+
+def unpack_all(data: bytes) -> list[Any]:
+    """Return the values that were packed one after another."""
+    count, reader = 0, msgpack.Unpacker(max_buffer_size=0)
+    reader.feed(data)
+    try:
+        while reader.tell() < len(data):
+            reader.skip()
+            count += 1
+    except msgpack.UnpackException as error:
+        raise ValueError("malformed msgpack") from error
+    values: list[Any] = unpack(msgpack.Packer().pack_array_header(count) + data)
+    return values
 
 
 def unpack(data: bytes | memoryview) -> Any:

@@ -1,12 +1,12 @@
 """One flat array of instructions, and the inlining tree that says where each came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
 from attrs import frozen
 
-from .instructions import Commit, Instruction
+from .instructions import Commit, FanOut, Fork, Instruction
 from .types import Schema
 
 ROOT = 0
@@ -20,12 +20,16 @@ Dialect = Literal["fixture", "canvas"]
 
 @frozen
 class Place:
-    """One inlined copy of a source node. `subgraph` names the graph that it holds, if any."""
+    """One inlined copy of a source node. `subgraph` names the graph that it holds, if any.
+
+    A run that was saved under one of the names `renamed_from` goes on here.
+    """
 
     parent: int
     name: str
     kind: PlaceKind = "node"
     subgraph: str = ""
+    renamed_from: tuple[str, ...] = ()
 
 
 ROOT_PLACE = Place(ROOT, "", "graph")
@@ -52,8 +56,19 @@ class Program:
         """Return the names down to `place`. They identify it in any build of the same source."""
         return tuple(self.places[index].name for index in self.lineage(place))
 
-    def trace(self, place: int) -> str:
-        return " > ".join(self.path(place))
+    def trace(self, place: int, instances: Mapping[int, int | None] | None = None) -> str:
+        """Return `outer > each[2] > node`. `instances` has the indices, by their fan-out's place."""
+        lineage = self.lineage(place)
+        indices = map((instances or {}).get, lineage)
+        return indexed(zip(self.path(place), indices, strict=True))
+
+    def place_of(self, path: Iterable[str]) -> int | None:
+        """Return the place that has this path, or once had it."""
+        place: int | None = ROOT
+        for name in path:
+            if place is not None:
+                place = self.children[place].get(name, self._former.get((place, name)))
+        return place
 
     @cached_property
     def flat_ids(self) -> list[str]:
@@ -77,10 +92,28 @@ class Program:
         """The address of the `Commit` of each place that has one."""
         return {self.place_at[at]: at for at, op in enumerate(self.code) if type(op) is Commit}
 
+    @cached_property
+    def waits(self) -> bool:
+        """Whether it has a fork whose members wait."""
+        return any(map(is_waiting, self.code))
+
+    @cached_property
+    def _former(self) -> dict[tuple[int, str], int]:
+        places = enumerate(self.places)
+        return {(place.parent, name): at for at, place in places for name in place.renamed_from}
+
     def _ancestry(self, place: int) -> Iterator[int]:
         while place != ROOT:
             yield place
             place = self.places[place].parent
+
+
+def is_waiting(op: Instruction) -> bool:
+    return isinstance(op, FanOut | Fork) and op.on_suspend == "wait"
+
+
+def indexed(steps: Iterable[tuple[str, int | None]]) -> str:
+    return " > ".join(name if index is None else f"{name}[{index}]" for name, index in steps)
 
 
 def flat_ids(places: tuple[Place, ...]) -> list[str]:

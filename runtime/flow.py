@@ -14,7 +14,7 @@ from collections.abc import (
 )
 from contextlib import aclosing
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
 from ..ir.bundle import Bundle
 from ..ir.limits import DEFAULT_LIMITS, Limits
@@ -22,7 +22,7 @@ from ..ir.text import did_you_mean
 from .invocation import Invocation, Shared
 from .linker import Ports, by_name, link_program
 from .machine.clock import Clock
-from .machine.code import Handler, Linked
+from .machine.code import Handler, Linked, LinkOptions
 from .machine.host import DEFAULT_THREADS
 from .machine.run import DrainSummary
 from .machine.watcher import Watcher, watch
@@ -60,6 +60,7 @@ class RunOptions(TypedDict, total=False):
     records: dict[str, list[Any]]
     store: "Store | StorePath | None"
     flush_every: int
+    record: bool
     session_id: str | None
     sessions: "Sessions | None"
 
@@ -73,15 +74,19 @@ def link(
     limits: Limits = DEFAULT_LIMITS,
     threads: int = DEFAULT_THREADS,
     offload: bool = False,
+    copy: bool | Literal["check"] = True,
 ) -> "Flow":
     """Make one case of a bundle ready to run, or raise `LinkError` with all that is missing.
 
     All its runs share at most `threads` threads. With `offload`, `arun` calls every plain handler
-    on one.
+    on one. Without `copy`, handlers share the run's lists and dicts, and must change none.
     """
     if type(threads) is not int or threads < 1:
         raise ValueError(f"`threads` must be at least 1, not {threads!r}")
-    linked = link_program(bundle, bundle.select(case), by_name(handlers or {}), ports, limits)
+    if copy is not True and copy is not False and copy != "check":
+        raise ValueError(f'`copy` must be True, False or "check", not {copy!r}')
+    options = LinkOptions(limits=limits, ports=ports, copy=copy)
+    linked = link_program(bundle, bundle.select(case), by_name(handlers or {}), options)
     return Flow(linked, threads, offload)
 
 
@@ -125,16 +130,18 @@ class Flow:
         /,
         signal: Fields | None = None,
         *,
+        pause: str | None = None,
         changes: Fields | None = None,
         migrations: "Iterable[Migration] | None" = None,
         **options: Unpack[RunOptions],
     ) -> Result:
         """Go on with a suspended run, given its `signal`, or else with one that crashed or failed.
 
-        `changes` overlay the saved outermost state. `migrations` replace those of the source.
+        `pause` is the id of the pause that it answers. `changes` overlay the saved outermost state.
+        `migrations` replace those of the source.
         """
         invocation = self._prepare(resumed=True, **options)
-        return invocation.wait(invocation.resume(run_id, signal, changes, migrations))
+        return invocation.wait(invocation.resume(run_id, signal, pause, changes, migrations))
 
     async def aresume(
         self,
@@ -142,13 +149,14 @@ class Flow:
         /,
         signal: Fields | None = None,
         *,
+        pause: str | None = None,
         changes: Fields | None = None,
         migrations: "Iterable[Migration] | None" = None,
         **options: Unpack[RunOptions],
     ) -> Result:
         """Like `resume`, on the caller's loop."""
         invocation = self._prepare(resumed=True, **options)
-        work = invocation.resume(run_id, signal, changes, migrations)
+        work = invocation.resume(run_id, signal, pause, changes, migrations)
         return await invocation.share_loop(work, self._offload)
 
     def stream_resume(
@@ -157,12 +165,13 @@ class Flow:
         /,
         signal: Fields | None = None,
         *,
+        pause: str | None = None,
         changes: Fields | None = None,
         migrations: "Iterable[Migration] | None" = None,
         **options: Unpack[RunOptions],
     ) -> "Generator[Event | Result, None, None]":
         """Like `resume`, yielding as `stream` does."""
-        begin = methodcaller("resume", run_id, signal, changes, migrations)
+        begin = methodcaller("resume", run_id, signal, pause, changes, migrations)
         return _blocking(self._stream(begin, {"resumed": True, **options}, drains=True))
 
     def astream_resume(
@@ -171,12 +180,13 @@ class Flow:
         /,
         signal: Fields | None = None,
         *,
+        pause: str | None = None,
         changes: Fields | None = None,
         migrations: "Iterable[Migration] | None" = None,
         **options: Unpack[RunOptions],
     ) -> "AsyncGenerator[Event | Result, None]":
         """Like `aresume`, yielding as `astream` does."""
-        begin = methodcaller("resume", run_id, signal, changes, migrations)
+        begin = methodcaller("resume", run_id, signal, pause, changes, migrations)
         return self._stream(begin, {"resumed": True, **options}, drains=False)
 
     def attach(self, observer: Observing) -> Callable[[], None]:

@@ -20,7 +20,7 @@ from .machine.interpreter import execute
 from .machine.locations import error_at, located
 from .machine.run import SESSION_ID, DrainSummary, Execute, Run, Stop
 from .machine.suspension import Suspend
-from .result import Result, completed, suspended
+from .result import Result, result_of, suspended
 from .values import State
 
 if TYPE_CHECKING:
@@ -53,9 +53,9 @@ class Shared:
         return pool
 
     def fallback_store(self) -> "Store":
-        from .durable.stores.memory import MemoryStore
+        from .durable.stores.memory import ObjectStore
 
-        store: Store = self._parts.get("store") or self._parts.setdefault("store", MemoryStore())
+        store: Store = self._parts.get("store") or self._parts.setdefault("store", ObjectStore())
         return store
 
 
@@ -73,17 +73,20 @@ class Invocation(LocalHost):
         store: "Store | StorePath | None" = None,
         sessions: "Sessions | None" = None,
         flush_every: int = 1,
+        record: bool = False,
         **options: Any,
     ) -> None:
         super().__init__()
         if timeout is not None and (isinstance(timeout, bool) or not timeout >= 0):
             raise ValueError(f"`timeout` must be at least 0 seconds, not {timeout!r}")
+        if record and store is None:
+            raise ValueError("`record=True` needs a `store`, to keep the record in")
         self.run = Run(linked, self, **options)
         self.delivery: Delivery | None = None
         self.offloads = timeout is not None
         self._shared, self._context, self._executor = shared, context, executor
         self._store, self._sessions, self._flush_every = store, sessions, flush_every
-        self._timeout, self._deadline = timeout, 0.0
+        self._record, self._timeout, self._deadline = record, timeout, 0.0
         self._may_block = timeout is None
         self._lifecycle: Lifecycle | None = None
 
@@ -174,7 +177,7 @@ class Invocation(LocalHost):
     async def _start(self, input: Mapping[str, Any] | None) -> Result:
         run = self.run
         try:
-            if self._store is None and self._sessions is None:
+            if self._store is None and self._sessions is None and not run.program.waits:
                 state = run.linked.initial_state(input)
             else:
                 state = await self._in_time(self._durable().begin(input))
@@ -185,21 +188,26 @@ class Invocation(LocalHost):
                 tell(run.hooks.start, run)
                 self._finish(error)
             raise error from None
-        return await self._execute(state)
+        return await self._execute(0, state)
 
     async def _resume(self, request: tuple[Any, ...]) -> Result:
-        state, unfinished = await self._in_time(self._durable().resume(*request))
-        return await self._execute(state) if unfinished else completed(self.run, state)
+        from .durable.resume.checks import Request
+
+        address, state = await self._in_time(self._durable().resume(Request(*request)))
+        return (
+            result_of(self.run, state) if address is None else await self._execute(address, state)
+        )
 
     def _durable(self) -> "Lifecycle":
         if self._lifecycle is None:
             from .durable.lifecycle import Lifecycle, Storage
 
-            storage = Storage(self._store, self._sessions, self._flush_every, self._may_block)
+            options = self._sessions, self._flush_every, self._record, self._may_block
+            storage = Storage(self._store, *options)
             self._lifecycle = Lifecycle(self.run, storage, self._shared.fallback_store())
         return self._lifecycle
 
-    async def _execute(self, state: State) -> Result:
+    async def _execute(self, address: int, state: State) -> Result:
         run, hooks = self.run, self.run.hooks
         frame = Frame(None, ROOT, run.linked.schemas[0], {}, run.strand(self.offloads))
         SESSION_ID.set(run.session_id)
@@ -209,15 +217,16 @@ class Invocation(LocalHost):
                 if hooks is not None:
                     tell(hooks.start, run)
                     tell(hooks.enter, frame, state)
-                outcome = state = await self._in_time(execute(run, frame, 0, state, _NO_MIDDLEWARE))
+                work = execute(run, frame, address, state, _NO_MIDDLEWARE)
+                outcome = state = await self._in_time(work)
             except Abort as abort:
                 raise abort.error from abort.error.__cause__
             except Suspend as suspension:
                 outcome = suspension
-                return suspended(run, await self._durable().suspend(suspension), suspension)
+                return suspended(run, *await self._durable().suspend(suspension))
             if self._lifecycle is not None:
                 await self._lifecycle.complete(state)
-            return completed(run, state)
+            return result_of(run, state)
         except BaseException as ending:
             outcome = ending
             raise

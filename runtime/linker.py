@@ -14,41 +14,62 @@ from ..ir.bundle import Bundle, Selection
 from ..ir.collector import collector_paused
 from ..ir.diagnostics import Diagnostic
 from ..ir.expressions import Expr
-from ..ir.limits import Limits
 from ..ir.text import did_you_mean
 from .errors import LinkError
 from .machine import code
-from .machine.code import FALLBACK, Callee, Handler, Linked, Operation, callee
+from .machine.code import (
+    FALLBACK,
+    Callee,
+    Handler,
+    Interceptor,
+    Linked,
+    LinkOptions,
+    Operation,
+    callee,
+)
 from .state.expressions import Evaluate, link_expression
 from .state.schema import LinkedSchema
-from .values import State, Update, detached
+from .values import ATOMS, Lend, State, Update
 
 Ports = Mapping[str, Mapping[str, Any]]
 
 
 def link_program(
-    bundle: Bundle,
-    selection: Selection,
-    handlers: Mapping[str, Handler],
-    ports: Ports | None,
-    limits: Limits,
+    bundle: Bundle, selection: Selection, handlers: Mapping[str, Handler], options: LinkOptions
 ) -> Linked:
     """Raises `LinkError` with all that is missing."""
-    linker = _Linker(selection, handlers, limits)
+    linker, ports = _Linker(selection, handlers, options), {}
     with collector_paused():
         if selection.program.dialect == "canvas":
             from .canvas.linker import LinkedCanvas
 
-            canvas = LinkedCanvas(selection.program, handlers, ports, linker.canvas_node)
+            canvas = LinkedCanvas(selection.program, handlers, options.ports, linker.canvas_node)
             linked, initial_state, outputs = canvas.code, canvas.initial_state, canvas.outputs
+            ports = canvas.ports
         else:
             linked, initial_state, outputs = linker.fixture(), linker.initial_state, _outputs
     if linker.missing:
         raise LinkError(linker.missing, map(linker.unresolved, linker.missing))
-    waits = linker.needs_loop or any(resolved.waits for resolved in linker.callees.values())
-    tables = linker.schemas, linker.callees, linker.middleware
+    around: tuple[Interceptor, ...] = ()
+    if options.copy == "check":
+        from .interceptors.mutation import check_mutation
+
+        around = (check_mutation,)
     return Linked(
-        bundle, selection, limits, handlers, linked, *tables, waits, initial_state, outputs
+        bundle=bundle,
+        selection=selection,
+        options=options,
+        handlers=handlers,
+        code=linked,
+        schemas=linker.schemas,
+        callees=linker.callees,
+        middleware=linker.middleware,
+        needs_loop=linker.needs_loop or any(each.waits for each in linker.callees.values()),
+        initial_state=initial_state,
+        outputs=outputs,
+        ports=ports,
+        around_calls=around,
+        around_wraps=around,
     )
 
 
@@ -60,22 +81,22 @@ def by_name(handlers: Mapping[str, Handler] | Iterable[Any]) -> dict[str, Handle
     return dict((each.node_type, each) if hasattr(each, "node_type") else each for each in listed)
 
 
-def _outputs(state: State) -> tuple[State, dict[str, Any]]:
-    return detached(state), {}
+def _outputs(state: State, lend: Lend) -> tuple[State, dict[str, Any]]:
+    return {name: v if type(v) in ATOMS else lend(v) for name, v in state.items()}, {}
 
 
-_MISSING = Callee(NotImplemented, False, False, False)
+_MISSING = Callee("", NotImplemented, False, False, False)
 """Holds a missing handler's place until all are known, and linking fails."""
 
 
 class _Linker:
     def __init__(
-        self, selection: Selection, handlers: Mapping[str, Handler], limits: Limits
+        self, selection: Selection, handlers: Mapping[str, Handler], options: LinkOptions
     ) -> None:
         self.selection = selection
         self.handlers = handlers
-        self.limits = limits
-        self.schemas = [LinkedSchema(schema, limits) for schema in selection.program.schemas]
+        self.limits, copy = options.limits, options.copy is True
+        self.schemas = [LinkedSchema(each, self.limits, copy) for each in selection.program.schemas]
         self.callees: dict[str, Callee] = {}
         self.middleware: dict[str, Callee] = {}
         self.missing: dict[str, ops.Instruction] = {}
@@ -182,7 +203,9 @@ class _Linker:
         if not callable(function):
             self.missing.setdefault(name, user)
         elif name not in resolved:
-            resolved[name] = callee(function, arguments, function is _intrinsic(name))
+            resolved[name] = callee(
+                function, arguments, function is _intrinsic(name, arguments > 1), name
+            )
         return resolved.get(name, _MISSING)
 
     def unresolved(self, name: str) -> Diagnostic:

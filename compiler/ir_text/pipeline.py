@@ -5,9 +5,10 @@ from itertools import islice
 
 from ...ir.case import Case
 from ...ir.limits import Limits
-from ...ir.listing.notation import HEADER, TEXT_VERSION
+from ...ir.listing.notation import HEADER
 from ...ir.source import Source
 from ...ir.sourcemap import ProgramMap
+from ...ir.versions import NEWEST_FORMAT
 from ..report import Refusal, Report
 from .cases import RECORDS, assemble
 from .syntax import SYNTAX_ERROR, Statement, after_gap, parse_statements
@@ -45,10 +46,12 @@ def _heading(text: str) -> re.Match[str] | None:
 def _check_heading(text: str) -> None:
     if (heading := _heading(text)) is None:
         start = after_gap(text, 0)
-        message = f"IR text starts with the line `{HEADER} {TEXT_VERSION}`"
+        message = f"IR text starts with the line `{HEADER} 1`"
         raise Refusal(SYNTAX_ERROR, message, (start, start))
-    if heading[1] != str(TEXT_VERSION):
-        message = f"this IR text has another version than {TEXT_VERSION}, which this fixir reads"
+    if heading[1] not in map(str, range(1, NEWEST_FORMAT + 1)):
+        message = (
+            f"this IR text has none of the versions 1 to {NEWEST_FORMAT}, which this fixir reads"
+        )
         help = "a newer fixir wrote it: upgrade, or dump the source again"
         raise Refusal("ir_version_unsupported", message, heading.span(1), help)
 

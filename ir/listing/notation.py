@@ -15,7 +15,6 @@ from ..expressions import Expr
 from ..instructions import Offset, Wire
 from ..types import Type
 
-TEXT_VERSION = 1
 HEADER = "fxir"
 
 PlaceIndex = NewType("PlaceIndex", int)

@@ -12,8 +12,9 @@ from attrs import frozen
 from ..case import Case
 from ..instructions import Offset
 from ..program import ROOT, Program
+from ..versions import text_format
 from .literals import folded, word
-from .notation import HEADER, RESULT, TEXT_VERSION, notation
+from .notation import HEADER, RESULT, notation
 from .statements import keywords, statements
 
 _DEEPEST_INDENT = 12
@@ -33,7 +34,7 @@ class Line:
 
 
 def listing(cases: Sequence[Case]) -> Iterator[Line]:
-    yield Line(f"{HEADER} {TEXT_VERSION}")
+    yield Line(f"{HEADER} {text_format(cases)}")
     for index, case in enumerate(cases):
         yield Line("")
         yield from (Line(text, index) for text in _preamble(case))

@@ -9,6 +9,7 @@
 
 A node's instructions all have its place, which no other node has, and whose parent is the place
 that opened the frame. A `Commit` jumps only to a node, a `Trap` or the end of its own graph.
+A fork that waits is within none that cancels.
 """
 
 from typing import Literal
@@ -92,6 +93,7 @@ class _Scanner:
         self.program = program
         self.stack = [_Region("graph", ROOT, 0, closer=Halt)]
         self.nodes_seen: set[int] = set()
+        self.cancels_until = 0
         self.uses: dict[tuple[int, int, int], Use] = {}
         self.faults: list[Fault] = []
 
@@ -167,6 +169,10 @@ class _Scanner:
         kind = _KIND_OF_HOLDER.get(type(op))
         if kind and self.program.places[place].kind != kind:
             raise _Stop(address, f"the place of this instruction is not of kind `{kind}`")
+        if isinstance(op, FanOut | Fork) and op.on_suspend == "cancel":
+            self.cancels_until = max(self.cancels_until, address + op.end)
+        elif isinstance(op, FanOut | Fork) and address < self.cancels_until:
+            self.faults.append(Fault(address, "a fork that waits stands within one that cancels"))
         match op:
             case Wrap():
                 self.stack.append(_Region("work", place, region.schema, address + op.end - 1))

@@ -1,7 +1,8 @@
 """What "well formed" means. It is checked after lowering and on every load.
 
 Tables (here)
-  - A place's parent comes before it, siblings have distinct names, and only place 0 is the root.
+  - A place's parent comes before it, siblings have distinct names, former ones included, and
+    only place 0 is the root.
   - Types have the right arguments, defaults have their types, and reducers are configured.
   - Constants are plain data within bounds, and every span lies within the source.
 Operands (here)
@@ -110,7 +111,9 @@ def _table_faults(program: Program, limits: Limits) -> Iterator[str]:
             yield f"place {index} is not inside an earlier place"
             return
     yield from excesses(places, limits)
-    if len({(place.parent, place.name) for place in places[1:]}) < len(places) - 1:
+    names = [(place.parent, place.name) for place in places[1:]]
+    names += ((place.parent, name) for place in places for name in place.renamed_from)
+    if len(set(names)) < len(names):
         yield "two places have the same path"
     if not program.schemas:
         yield "there is no schema"

@@ -15,6 +15,7 @@ from ..machine.code import Callee
 from ..machine.coroutines import awaited
 from ..machine.frames import Frame, Scope
 from ..machine.run import Run
+from ..machine.suspension import Suspend
 from ..values import State, Update, detached
 from .containers import Granted
 from .context import node_context
@@ -34,9 +35,19 @@ class NodeCall:
         self, run: Run, frame: Frame, pc: int, state: State, scope: Scope
     ) -> tuple[State, Update]:
         callee, inputs = self.callee, detached(state["inputs"])
-        if callee.wants_context or (callee.blocking and frame.strand.concurrent):
+        granted = None
+        if (
+            callee.wants_context
+            or run.around_calls
+            or (callee.blocking and frame.strand.concurrent)
+        ):
             granted = Granted(self.node, self.containers, state)
-            result = await call(callee, node_context(run, frame, pc, state, scope, granted), inputs)
+            context = node_context(run, frame, pc, state, scope, granted)
+            try:
+                result = await call(callee, context, inputs)
+            except Suspend as suspension:
+                frame.pc, suspension.update = pc, granted.written(state)
+                raise
         elif type(result := callee.function(inputs)) is not dict:
             result = await awaited(result, run.has_loop)
         outputs = _outputs(result)
@@ -44,7 +55,7 @@ class NodeCall:
             help = "if `error` is an ordinary output, wire it or declare it in `outputs`"
             shown = error if isinstance(error, str) else brief(error)
             raise Fault("node_exception", f"the node returned an error: {shown}", help)
-        if callee.wants_context and self.containers:
+        if granted:
             state = writable(run, state)
             for access in granted.values():
                 access.land(state, run.hooks is not None, partial(latest, run, state))

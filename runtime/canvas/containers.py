@@ -44,10 +44,11 @@ class Access:
     its firing, it reads the run's latest values and refuses to write.
     """
 
-    def __init__(self, container: Container, state: State) -> None:
+    def __init__(self, container: Container, state: State, log: list[Any]) -> None:
         self.id = self.container_id = container.id
         self._variables = {variable.name: variable for variable in container.variables}
         self._latest: Callable[[], State] | None = None
+        self._log = log
         self._load(state)
 
     def _load(self, state: State) -> None:
@@ -70,7 +71,8 @@ class Access:
             raise TypeError("`write` takes a state's name and one value")
         self._check_open()
         variable, value = self._variable(name), data if value is _ABSENT else value
-        reduced = _reduced(variable, self._current(variable, key), detached(value))
+        reduced = _reduced(variable, self._current(variable, key), value := detached(value))
+        self._log.append([self.id, "write", name, value, key])
         if key is None:
             self._values = self._values | {name: reduced}
         else:
@@ -79,6 +81,7 @@ class Access:
     def evict(self, key: Any) -> None:
         """Drop the copy of each state that has this `key`."""
         self._check_open()
+        self._log.append([self.id, "evict", key])
         self._keyed = {
             name: {k: copies[k] for k in copies if k != key} if key in copies else copies
             for name, copies in self._keyed.items()
@@ -119,11 +122,13 @@ class Granted(Mapping[str, Access]):
     """The containers of one firing, by flat id.
 
     The id within its own graph finds one too, so a block's handlers work wherever it is used.
+    `writes` has each change, as a container's id, a method and its arguments.
     """
 
     def __init__(self, node: str, containers: Sequence[Container], state: State) -> None:
         self._node = node
-        self._by_id = {container.id: Access(container, state) for container in containers}
+        self.writes: list[Any] = []
+        self._by_id = {each.id: Access(each, state, self.writes) for each in containers}
         self._by_name = {container.name: self._by_id[container.id] for container in containers}
 
     def __getitem__(self, id: str) -> Access:
@@ -131,6 +136,15 @@ class Granted(Mapping[str, Access]):
             return access
         held = f"its grants are for {listed(self)}" if self else "it has none"
         raise AccessError(f"`{self._node}` has no grant for the container `{id}`; {held}")
+
+    def written(self, state: State) -> State:
+        """Return the two tables of `state` as they will be once the writes so far have landed."""
+        held = self._by_id.values()
+        containers = {
+            id: {name: settled(value) for name, value in values.items()}
+            for id, values in (state["containers"] | {a.id: a._values for a in held}).items()
+        }
+        return {"containers": containers, "keyed": state["keyed"] | {a.id: a._keyed for a in held}}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._by_id)

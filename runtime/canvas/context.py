@@ -1,12 +1,11 @@
 """The `ctx` of a canvas handler. As in the canvas, its other attributes are the node's own."""
 
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from typing import Any
 
 from ...ir.instructions import Call
-from ..errors import Abort
 from ..machine.context import Context
 from ..machine.frames import Frame, Scope
-from ..machine.locations import error_at
 from ..machine.run import Run
 from ..values import State
 from .containers import Access, Granted
@@ -54,9 +53,8 @@ class NodeContext(_Firing):
         states: dict[str, dict[Any, Any]] = self.run.memory.setdefault(PRIVATE, {})
         return states.setdefault(self.node_id, {})
 
-    def suspend(self, *arguments: Any, **options: Any) -> NoReturn:
-        category, message = "suspension_in_unsupported_context", "a canvas run cannot suspend"
-        raise Abort(error_at(self.run, self.frame, self.pc, self._state, category, message))
+    def _outermost(self, update: Mapping[str, Any]) -> State:
+        return self._state | self.containers.written(self._state)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

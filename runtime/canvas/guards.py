@@ -91,8 +91,10 @@ class StartGuard:
 
     def __call__(self, run: Run, state: State) -> Verdict:
         state = self.wires(run, state, state["inputs"])
+        kept = state["containers"]  # By a session.
         state["containers"] = {
-            c.id: {v.name: v.initial for v in c.variables} for c in self.containers
+            c.id: {v.name: v.initial for v in c.variables} | kept.get(c.id, {})
+            for c in self.containers
         }
         return 1, state, None
 

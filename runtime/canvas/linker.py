@@ -13,7 +13,7 @@ from ...ir.types import kind_of
 from ..errors import Fault
 from ..machine import code
 from ..machine.code import FALLBACK, Callee, Handler, Operation
-from ..values import State, detached
+from ..values import Lend, State
 from .calls import NodeCall, copied
 from .classes import by_node_type, handler_of, is_node_class, ports_of
 from .containers import resets_on
@@ -67,6 +67,7 @@ class LinkedCanvas:
                 self._callees[call.name] = callee
             self._declared[place] = declared = declared | table.get(program.flat_ids[place], {})
             self._lists[place] = {*op.lists, *declared.get("list", ())}
+        self.ports = {program.flat_ids[at]: ports for at, ports in self._declared.items() if ports}
         self.code = [self._link(address) for address in range(len(program.code))]
 
     def initial_state(self, given: Mapping[str, Any] | None) -> State:
@@ -82,9 +83,9 @@ class LinkedCanvas:
                 raise Fault("state_validation_error", message, help, fields=[port])
         return blank_state(copied(given))
 
-    def outputs(self, state: State) -> tuple[State, dict[str, Any]]:
-        tables = {name: detached(state[name]) for name in ("containers", "views")}
-        return detached(state["results"]), tables
+    def outputs(self, state: State, lend: Lend) -> tuple[State, dict[str, Any]]:
+        tables = {name: lend(state[name]) for name in ("containers", "views")}
+        return lend(state["results"]), tables
 
     def _link(self, address: int) -> Operation:
         program, containers = self._program, self._start.containers

@@ -14,12 +14,12 @@ from ..machine.code import FanOut, Linked
 from ..machine.coroutines import without_loop
 from ..machine.forks import Failed, Outcome
 from .journal.entries import ROOT_FRAME
-from .journal.places import operation, place_of
+from .journal.places import operation
 from .journal.progress import Node, Path, Position, Progress, SavedFork, SavedFrame
 from .journal.writer import Writer
 from .runs import progress_of
-from .stores.access import Access
-from .stores.protocol import RunSummary, Store
+from .stores.access import Access, blocking
+from .stores.protocol import RunSummary, Store, StorePath
 
 Record = dict[str, Any]
 
@@ -31,11 +31,12 @@ class Flow(Protocol):
     linked: Linked
 
 
-def read_record(flow: Flow, store: Store, run_id: str) -> Record | None:
+def read_record(flow: Flow, store: Store | StorePath, run_id: str) -> Record | None:
     """Return the latest record of a run, or None if the store has no such run."""
-    if (summary := store.summary(run_id)) is None:
-        return None
-    progress = progress_of(store, summary)
+    with blocking(store) as found:
+        if (summary := found.summary(run_id)) is None:
+            return None
+        progress = progress_of(found, summary)
     *parents, innermost = progress.chain()
     descriptor = {"signal_id": summary.signal_id, "metadata": summary.metadata}
     return {
@@ -53,7 +54,7 @@ def read_record(flow: Flow, store: Store, run_id: str) -> Record | None:
     }
 
 
-def write_record(flow: Flow, store: Store, record: Mapping[str, Any]) -> str:
+def write_record(flow: Flow, store: Store | StorePath, record: Mapping[str, Any]) -> str:
     """Store a record as a run that has crashed, and return its id. Only `state` is required."""
     run_id, now = record.get("invocation_id") or str(uuid4()), time()
     version = record.get("schema_version", UNVERSIONED)
@@ -67,7 +68,9 @@ def write_record(flow: Flow, store: Store, record: Mapping[str, Any]) -> str:
         case=flow.linked.selection.case.name,
         schema_version="" if version == UNVERSIONED else version,
     )
-    without_loop(Writer(flow.linked, Access(store, True), summary, _progress(flow, record)).open())
+    with blocking(store, create=True) as found:
+        writer = Writer(flow.linked, Access(found, True), summary, _progress(flow, record))
+        without_loop(writer.open())
     return run_id
 
 
@@ -106,7 +109,7 @@ def _instance(fork: SavedFork, index: int, field: str) -> Record:
     if isinstance(outcome, Failed):
         result: Any = {"fan_out_index": str(index), "category": outcome.category}
     else:
-        result = None if outcome is None else outcome.get(field)
+        result = outcome.get(field) if isinstance(outcome, dict) else None
     unfinished = "not_started" if frame is None else "in_flight"
     return {
         "state": unfinished if outcome is None else "completed",
@@ -118,7 +121,7 @@ def _instance(fork: SavedFork, index: int, field: str) -> Record:
 
 def _collected_field(flow: Flow, path: Path) -> str:
     """Return the field of an instance that is its result, or "" if there is none."""
-    found = operation(flow.linked, place_of(flow.linked.selection.program, path), FanOut)
+    found = operation(flow.linked, flow.linked.selection.program.place_of(path), FanOut)
     return next((field for _, field in found[1].op.collect), "") if found else ""
 
 

@@ -134,17 +134,9 @@ class RunError(FixirError):
     @cached_property
     def python_traceback(self) -> str:
         """The traceback of `original` through the host's code, or "" if it ran through none."""
-        import traceback
-
         if (innermost := self._carriers()[-1]) is not self:
             return innermost.python_traceback  # It may have come from another process.
-        if self.original is None:
-            return ""
-        report = traceback.TracebackException.from_exception(self.original)
-        entries = list(report.stack)
-        own = [index for index, entry in enumerate(entries) if entry.filename.startswith(_OWN_CODE)]
-        report.stack[:] = entries[own[-1] + 1 :] if own else entries
-        return "".join(report.format()).rstrip() if report.stack else ""
+        return "" if self.original is None else host_traceback(self.original)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Keep the cause and the traceback, which pickle would drop."""
@@ -179,6 +171,18 @@ class RunError(FixirError):
         )
         text = shown.render(colour, at=" > ".join(map(str, self.frames)))
         return "\n\n".join(filter(None, [text, printable_lines(self.python_traceback)]))
+
+
+def host_traceback(error: BaseException) -> str:
+    import traceback
+
+    if isinstance(recorded := getattr(error, "recorded_traceback", None), str):
+        return recorded
+    report = traceback.TracebackException.from_exception(error)
+    entries = list(report.stack)
+    own = [index for index, entry in enumerate(entries) if entry.filename.startswith(_OWN_CODE)]
+    report.stack[:] = entries[own[-1] + 1 :] if own else entries
+    return "".join(report.format()).rstrip() if report.stack else ""
 
 
 def _blank(kind: type[RunError], category: str, message: str, _: list[RunError]) -> RunError:

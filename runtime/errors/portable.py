@@ -8,12 +8,11 @@ from typing import Any
 
 from attrs import frozen
 
-from .causes import category_of, is_transient, message_of
+from .causes import message_of
+from .likeness import MOST_CAUSES, Likeness, likeness_of, stand_in
 
 Pickler = type[pickle.Pickler]
 """Python's own, or Dask's, which also carries closures and what `__main__` defines."""
-
-_MOST_CAUSES = 64
 
 
 @frozen
@@ -23,10 +22,7 @@ class _Likeness:
     whole: bytes
     kind: bytes
     attributes: dict[str, bytes]
-    lineage: tuple[str, ...]
-    message: str
-    category: str | None
-    transient: bool
+    traits: Likeness
     traceback: str
 
 
@@ -46,7 +42,7 @@ class Portable:
         cause: BaseException | None = self.error
         while cause is not None and not isinstance(cause, self.until):
             chain.append(self._likeness(cause))
-            cause = cause.__cause__ if len(chain) < _MOST_CAUSES else None
+            cause = cause.__cause__ if len(chain) < MOST_CAUSES else None
         return _chained, (chain, cause)
 
     def _likeness(self, error: BaseException) -> _Likeness:
@@ -55,10 +51,7 @@ class Portable:
             self._attempt(error),
             self._attempt(type(error)),
             {name: self._attempt(value) for name, value in attributes.items()},
-            tuple(kind.__name__ for kind in type(error).__mro__ if kind not in Exception.__mro__),
-            message_of(error),
-            category_of(error),
-            is_transient(error),
+            likeness_of(error),
             "".join(traceback.format_tb(error.__traceback__)[-1:]).rstrip(),
         )
 
@@ -85,13 +78,9 @@ def _chained(chain: list[_Likeness], cause: BaseException | None) -> BaseExcepti
 def _revived(likeness: _Likeness) -> BaseException:
     for revive in (_unpickled, _without_init):
         with suppress(Exception):
-            if message_of(error := revive(likeness)) == likeness.message:
+            if message_of(error := revive(likeness)) == likeness.traits["message"]:
                 return error
-    kind: type[Exception] = Exception
-    for name in reversed(likeness.lineage):  # A retry's classifier may name any of the bases.
-        traits = {"category": likeness.category, "transient": likeness.transient}
-        kind = type(name, (kind,), traits)
-    return kind(likeness.message)
+    return stand_in(likeness.traits)
 
 
 def _unpickled(likeness: _Likeness) -> BaseException:

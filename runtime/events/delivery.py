@@ -64,7 +64,7 @@ class Delivery:
         active: set["Delivery"],
     ) -> None:
         self.run = run
-        self.queues = any(callee(o.callback, 1, False).waits for o in (*attached, *passed))
+        self.queues = any(callee(o.callback, 1).waits for o in (*attached, *passed))
         self.posted = self.delivered = 0
         self._program = run.program
         self._groups = attached, passed

@@ -10,7 +10,7 @@ from ..values import StateMap, Update
 
 
 async def retry(state: StateMap, call_next: Next, ctx: Context, config: Retry) -> Update:
-    attempt = ctx.run.first_attempts.pop(ctx.pc, 0)
+    attempt = ctx.run.first_attempts.pop((ctx.pc, *ctx.frame.instances().values()), 0)
     while True:
         try:
             return await call_next(state, attempt)
@@ -42,7 +42,7 @@ async def _worth_retrying(error: Exception, state: StateMap, ctx: Context, by: C
 
 
 def _surface_and_cause(error: BaseException, ctx: Context) -> list[BaseException]:
-    """Look through one carrier, so that a failure deep inside is left to a retry down there.
+    """Look one cause deep, so that a failure deep inside is left to a retry down there.
 
     A fork's own wrapper does not count against a retry on that very node.
     """
@@ -51,7 +51,8 @@ def _surface_and_cause(error: BaseException, ctx: Context) -> list[BaseException
     own_fork = kind in ("fan_out", "branches") and ctx.frame.place != ctx.place
     if own_fork and isinstance(cause, RunError) and is_carrier(error):
         error, cause = cause, cause.__cause__
-    return [error, cause] if cause and is_carrier(error) else [error]
+    is_settled = category_of(error) is not None and not is_carrier(error)
+    return [error] if cause is None or is_settled else [error, cause]
 
 
 def _backoff(backoff: Backoff, attempt: int) -> float:

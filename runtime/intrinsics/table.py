@@ -12,13 +12,18 @@ from ..values import StateMap, Update, detached, view_of, viewed
 from . import mocks
 from .isolation import failure_isolation
 from .retry import retry
+from .timeout import timeout
 from .timing import timing
 
 
 def suspend(_: StateMap, ctx: Context, config: Suspend) -> None:
     if config.fan_out_index in (None, ctx.fan_out_index):
-        completed = config.mark_node_completed
-        ctx.suspend(config.signal_id, config.metadata, mark_node_completed=completed)
+        ctx.suspend(
+            config.signal_id,
+            config.metadata,
+            mark_node_completed=config.mark_node_completed,
+            accepts=config.accepts,
+        )
 
 
 def save_session(_: StateMap, ctx: Context, config: object) -> None:
@@ -47,7 +52,7 @@ async def beside(state: StateMap, call_next: Next, ctx: Context, config: Beside)
         return update
     inner = viewed(state)
     await ctx.call_back(config.handler, *arguments)
-    return await call_next(state if inner is None else view_of(inner))
+    return await call_next(state if inner is None else view_of(inner, ctx.run.lend))
 
 
 def _named(prefix: str, *functions: Handler) -> dict[str, Handler]:
@@ -64,6 +69,6 @@ HANDLERS = _named("fixir", suspend, save_session, log, drain_events) | _named(
     mocks.flaky_instance_only,
     mocks.flaky_resume_aware,
 )
-MIDDLEWARE = _named("fixir", retry, timing, failure_isolation, beside) | _named(
+MIDDLEWARE = _named("fixir", retry, timeout, timing, failure_isolation, beside) | _named(
     "mock", mocks.trace_recorder, mocks.short_circuit, mocks.error_recovery, mocks.wrap
 )

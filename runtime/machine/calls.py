@@ -1,26 +1,34 @@
 """Calls of handlers and of middleware, and what they may return."""
 
 from collections.abc import Awaitable, Mapping
-from typing import Any, Protocol
+from functools import partial
+from typing import Any, NoReturn, Protocol
 
 from ...ir.text import brief
 from ...ir.types import kind_of
-from ..errors import Fault
+from ..errors import Abort, Fault
 from ..values import State, Update, detached, view_of, viewed
-from .code import Callee
+from .code import Callee, intercepted
 from .context import Context
 from .coroutines import awaited
 from .frames import Scope, Strand
 from .hooks import tell
 from .locations import located
 from .run import Execute
+from .suspension import Suspend
 
 # Each layer puts a few frames on Python's stack. A new task starts with an empty one.
 _LAYERS_PER_TASK = 40
 
 
-async def call(callee: Callee, context: Context, given: Any) -> Any:
-    """Call a handler that takes a context, or that may need a thread."""
+def call(callee: Callee, context: Context, given: Any) -> Awaitable[Any]:
+    """Call a handler that takes a context, that may need a thread, or that is intercepted."""
+    if layers := context.run.around_calls:
+        return intercepted(layers, context, callee, partial(_call, callee, context), given)
+    return _call(callee, context, given)
+
+
+async def _call(callee: Callee, context: Context, given: Any) -> Any:
     run, strand = context.run, context.frame.strand
     arguments = (given, context) if callee.wants_context else (given,)
     try:
@@ -29,9 +37,20 @@ async def call(callee: Callee, context: Context, given: Any) -> Any:
         else:
             result = callee.function(*arguments)
         return result if type(result) is dict else await awaited(result, run.has_loop)
+    except BaseExceptionGroup as group:
+        _raise_ungrouped(group)
     finally:
         if strand.unfinished:
             await _finish(strand)
+
+
+def _raise_ungrouped(group: BaseExceptionGroup[BaseException]) -> NoReturn:
+    """A task group wraps a suspension like any error. A failure beside it comes first."""
+    unwinding, failures = group.split((Suspend, Abort))
+    first: BaseException = failures or unwinding or group
+    while failures is None and isinstance(first, BaseExceptionGroup):
+        first = first.exceptions[0]
+    raise (group if unwinding is None else first) from first.__cause__
 
 
 async def _finish(strand: Strand) -> None:
@@ -61,6 +80,7 @@ async def wrap(
     middleware: Callee, context: Context, state: State, scope: Scope, execute: Execute
 ) -> Update:
     run, frame, pc = context.run, context.frame, context.pc
+    is_trusted = middleware.is_intrinsic or run.linked.options.copy is not True
 
     async def call_next(given: Mapping[str, Any], attempt: int | None = None) -> Update:
         inner_state = viewed(given)
@@ -69,18 +89,24 @@ async def wrap(
         inner = Scope(scope.attempt if attempt is None else attempt, context.place, scope.depth + 1)
         body = execute(run, frame, pc + 1, inner_state, inner)
         try:
-            update: Update = detached(
-                await (body if inner.depth % _LAYERS_PER_TASK else _task(body))
-            )
+            update: Update = await (body if inner.depth % _LAYERS_PER_TASK else _task(body))
         except Exception as error:
             if attempt is not None and run.hooks is not None:  # A counted attempt has failed.
                 tell(run.hooks.fail, frame, located(error, run, frame, pc, state), True)
             raise
-        return update
+        return update if is_trusted else detached(update)
 
-    arguments = (view_of(state), call_next, context)[: 3 if middleware.wants_context else 2]
+    async def proceed(*arguments: Any) -> Update:
+        try:
+            result = middleware.function(*arguments, *[context] * middleware.wants_context)
+            return as_update(await awaited(result))
+        except BaseExceptionGroup as group:
+            _raise_ungrouped(group)
+
+    layers, view = run.around_wraps, view_of(state, run.lend)
     try:
-        return as_update(await awaited(middleware.function(*arguments)))
+        update: Update = await intercepted(layers, context, middleware, proceed, view, call_next)
+        return update
     finally:
         if frame.strand.unfinished:
             await _finish(frame.strand)

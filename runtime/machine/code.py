@@ -5,18 +5,19 @@ Targets and ends are relative, as in the IR, so inlined copies share their opera
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from hashlib import sha256
+from typing import Any, Literal
 
 from attrs import frozen
 
 from ...ir import instructions
 from ...ir.bundle import Bundle, Selection
 from ...ir.instructions import Copies, Halt, Leave, Return
-from ...ir.limits import Limits
+from ...ir.limits import DEFAULT_LIMITS, Limits
 from ..state.expressions import Evaluate
 from ..state.schema import LinkedSchema
-from ..values import State, Update
+from ..values import Lend, State, Update
 from .hooks import mark
 
 Handler = Callable[..., Any]
@@ -31,6 +32,7 @@ _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_O
 class Callee:
     """A handler. One that is `blocking` gets a thread in a `concurrent` strand."""
 
+    name: str
     function: Handler
     wants_context: bool
     waits: bool
@@ -38,12 +40,12 @@ class Callee:
     is_intrinsic: bool = False
 
 
-def callee(function: Handler, arguments: int, intrinsic: bool) -> Callee:
+def callee(function: Handler, arguments: int, intrinsic: bool = False, name: str = "") -> Callee:
     """Describe a function that takes that many `arguments`, and perhaps a context after them."""
     candidates = (function, inspect.unwrap(function), type(function).__call__)
     waits = any(map(inspect.iscoroutinefunction, candidates))
     blocking = not waits and not intrinsic
-    return Callee(function, _wants_context(function, arguments), waits, blocking, intrinsic)
+    return Callee(name, function, _wants_context(function, arguments), waits, blocking, intrinsic)
 
 
 def _wants_context(function: Handler, arguments: int) -> bool:
@@ -56,6 +58,21 @@ def _wants_context(function: Handler, arguments: int) -> bool:
     return bool(extra) and (
         extra[0].default is extra[0].empty or extra[0].name in ("ctx", "context")
     )
+
+
+Proceed = Callable[..., Awaitable[Any]]
+Interceptor = Callable[[Any, Callee, tuple[Any, ...], Proceed], Awaitable[Any]]
+"""Stands between the interpreter and a callee. It is given the context, the callee, the arguments
+other than the context, and a function of such arguments that goes on with the call."""
+
+
+def intercepted(
+    layers: Sequence[Interceptor], context: Any, callee: Callee, last: Proceed, *arguments: Any
+) -> Awaitable[Any]:
+    if not layers:
+        return last(*arguments)
+    proceed = partial(intercepted, layers[1:], context, callee, last) if layers[1:] else last
+    return layers[0](context, callee, arguments, proceed)
 
 
 @frozen(eq=False, repr=False)
@@ -142,6 +159,17 @@ Operation = (
 """`Leave`, `Return` and `Halt` have nothing to link, and stay the IR's own."""
 
 
+@frozen(kw_only=True)
+class LinkOptions:
+    """What the host gave to `link`, other than handlers. A worker links with the same."""
+
+    limits: Limits = DEFAULT_LIMITS
+    ports: Mapping[str, Mapping[str, Any]] | None = None
+    copy: bool | Literal["check"] = True
+    types: Mapping[str, type] | None = None
+    llm: Any = None
+
+
 @frozen(eq=False, repr=False, slots=False)
 class Linked:
     """A program that is ready to run. Nothing in it changes, so any number of runs can share it.
@@ -151,7 +179,7 @@ class Linked:
 
     bundle: Bundle
     selection: Selection
-    limits: Limits
+    options: LinkOptions
     handlers: Mapping[str, Handler]
     code: Sequence[Operation]
     schemas: Sequence[LinkedSchema]
@@ -159,7 +187,21 @@ class Linked:
     middleware: Mapping[str, Callee]
     needs_loop: bool
     initial_state: Callable[[Mapping[str, Any] | None], State]
-    outputs: Callable[[State], tuple[State, dict[str, Any]]]
+    outputs: Callable[[State, Lend], tuple[State, dict[str, Any]]]
+    ports: Mapping[str, Mapping[str, Any]]
+    """By flat id, the ports of canvas nodes, wherever they were declared."""
+    around_calls: tuple[Interceptor, ...]
+    around_wraps: tuple[Interceptor, ...]
+
+    @property
+    def limits(self) -> Limits:
+        return self.options.limits
+
+    @cached_property
+    def build(self) -> tuple[str, bytes]:
+        """The bundle's bytes, after the name that a store keeps them by."""
+        data = self.bundle.to_bytes()
+        return sha256(data).hexdigest(), data
 
     @cached_property
     def marks(self) -> bytearray:

@@ -1,6 +1,6 @@
 """What a handler or a middleware can ask about its call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, NoReturn
 
@@ -8,6 +8,7 @@ from ...ir.instructions import Wrap
 from ..errors import Abort, RunError
 from ..values import State, Update, detached
 from .clock import Clock
+from .code import intercepted
 from .coroutines import awaited
 from .frames import Frame, Scope
 from .hooks import tell
@@ -87,11 +88,17 @@ class Context(Position):
         self.run.records.setdefault(channel, []).append(value)
 
     def suspend(
-        self, signal_id: str, metadata: Any = None, *, mark_node_completed: bool = True
+        self,
+        signal_id: str,
+        metadata: Any = None,
+        *,
+        mark_node_completed: bool = True,
+        accepts: Iterable[str] | None = None,
     ) -> NoReturn:
         """Pause the run until it is resumed with a signal. This raises, and so never returns.
 
         The run goes on after this node, or with this node again if not `mark_node_completed`.
+        If `accepts` names fields, the signal may set only those.
         """
         if self.run.has_ended:
             raise RunError(
@@ -100,28 +107,31 @@ class Context(Position):
         in_middleware = type(self.run.program.code[self.pc]) is Wrap
         if in_middleware or self.frame.strand.collecting:
             where = "from middleware" if in_middleware else "under `error_policy: collect`"
+            help = None if in_middleware else "let the members wait, with `on_suspend: wait`"
             category, message = "suspension_in_unsupported_context", f"cannot suspend {where}"
-            raise Abort(error_at(self.run, self.frame, self.pc, self._state, category, message))
+            raise Abort(
+                error_at(self.run, self.frame, self.pc, self._state, category, message, help)
+            )
         descriptor, update = Descriptor(signal_id, detached(metadata)), self._pending or {}
-        where_from = self.frame, self.place, self._state
-        raise Suspend(descriptor, mark_node_completed, *where_from, update, self.attempt_index)
+        if accepts is not None:
+            accepts = (accepts,) if isinstance(accepts, str) else tuple(map(str, accepts))
+        where_from = self.frame, self.place, self._state, update, self.attempt_index
+        raise Suspend(descriptor, mark_node_completed, *where_from, accepts)
 
     def save_session(self, update: Mapping[str, Any] | None = None) -> None:
         """Save the session now, if there is one, as it will be once `update` is merged.
 
         A session is the outermost graph's state, so within a subgraph `update` has no part in it.
         """
-        if (save := self.run.host.save_session) is None:
-            return
-        frames = self.frame.lineage()
-        if frames:
-            state = frames[0].outer
-        else:
-            schema = self.frame.schema
-            pending = schema.combine(self._pending or {}, dict(update or {}))
-            state = schema.merge(self._state, pending)
-        if (saving := save(state)) is not None:
+        save = self.run.host.save_session
+        if save is not None and (saving := save(self._outermost(update or {}))) is not None:
             self.run.host.wait_for(saving, self.frame.strand)
+
+    def _outermost(self, update: Mapping[str, Any]) -> State:
+        if frames := self.frame.lineage():
+            return frames[0].outer
+        schema = self.frame.schema
+        return schema.merge(self._state, schema.combine(self._pending or {}, dict(update)))
 
     async def drain_events(self, timeout: float | None = None) -> DrainSummary:
         """Wait until observers have had the events that this run has emitted so far."""
@@ -129,7 +139,12 @@ class Context(Position):
 
     async def call_back(self, handler: str, *arguments: Any) -> Any:
         """Call one of the imports that this middleware `uses`."""
-        return await awaited(self.run.linked.callees[handler].function(*arguments))
+        callee = self.run.linked.callees[handler]
+
+        async def proceed(*arguments: Any) -> Any:
+            return await awaited(callee.function(*arguments))
+
+        return await intercepted(self.run.around_calls, self, callee, proceed, *arguments)
 
     def with_config(self, config: Any) -> "Context":
         return Context(self.run, self.frame, self.pc, self._state, self._scope, None, config)

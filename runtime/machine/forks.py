@@ -8,15 +8,15 @@ from typing import Any
 from attrs import evolve, frozen
 
 from ...ir.instructions import FanOut, Fork
-from ...ir.text import brief
+from ...ir.text import brief, listed, printable
 from ..errors import Abort, Fault, RunError
-from ..values import ATOMS, State, Update
+from ..values import ATOMS, State, Update, detached
 from . import code
 from .frames import Frame, Scope, Strand
 from .hooks import tell, tell_and_wait
 from .locations import located
 from .run import Execute, Run
-from .suspension import Suspend
+from .suspension import Descriptor, Suspend
 
 
 @frozen
@@ -26,7 +26,14 @@ class Failed:
     category: str
 
 
-Outcome = Update | Failed
+@frozen
+class Waiting:
+    """The outcome, for now, of a member that has paused."""
+
+    descriptor: Descriptor
+
+
+Outcome = Update | Failed | Waiting
 
 
 class Group(ABC):
@@ -49,8 +56,10 @@ class Group(ABC):
         self.place = run.program.place_at[pc]
         self.scope = Scope(scope.attempt)
         self.collects = op.error_policy == "collect"
+        self.waits = op.on_suspend == "wait"
         self.outcomes: list[Outcome | None] = []
         self.begun: set[int] = set()
+        self.section: Any = None
         self.width = 1
         self._errors_field = op.errors_field
 
@@ -73,7 +82,13 @@ class Group(ABC):
         if self.run.hooks is not None:
             tell(self.run.hooks.fork, self)
         if stop := await self.run.host.schedule(self, execute):
+            if self.run.hooks is not None:
+                tell(self.run.hooks.halt, self, stop[0])
             raise self._escalated(*stop)
+        for outcome in self.outcomes if self.waits else ():
+            if type(outcome) is Waiting:
+                here = self.frame, self.place, self.state
+                raise Suspend(outcome.descriptor, False, *here, {}, 0, stands_for_members=True)
         update = self.contribution()
         if self.collects and self._errors_field is not None:
             errors = [
@@ -92,8 +107,19 @@ class Group(ABC):
             if self.doubtful:
                 self.admit(frame, pc, state)
             if hooks is not None:
+                frame.strand.section = self.section
                 tell(hooks.enter, frame, state)
-            self.outcomes[index] = await execute(run, frame, pc, state, self.scope)
+            try:
+                update = await execute(run, frame, pc, state, self.scope)
+            except Suspend as suspension:
+                if not self.waits:
+                    raise
+                self.outcomes[index] = self._paused(suspension)
+            else:
+                signalled = frame.pending
+                self.outcomes[index] = (
+                    frame.schema.combine(signalled, update) if signalled else update
+                )
         except RunError as error:
             if not self.collects:
                 raise
@@ -101,18 +127,42 @@ class Group(ABC):
         if hooks is not None:
             await tell_and_wait(hooks.settle, self, index, frame)
 
+    def _paused(self, suspension: Suspend) -> Waiting:
+        if not suspension.stands_for_members:
+            conclude(self.run, suspension)
+            if self.run.hooks is not None:
+                tell(self.run.hooks.pause, suspension.frame, suspension)
+        return Waiting(suspension.descriptor)
+
     def admit(self, frame: Frame, pc: int, state: State) -> None:  # noqa: B027
         """Raise a `RunError` if a member may not start from `state`."""
 
     def strand_flags(self) -> tuple[bool, bool, int]:
         outer = self.frame.strand
         overlap = self.width > 1 and len(self.outcomes) > 1
-        return outer.concurrent or overlap, outer.collecting or self.collects, outer.copies
+        collecting = outer.collecting or (self.collects and not self.waits)
+        return outer.concurrent or overlap, collecting, outer.copies
+
+    def _warn_of_dropping(self, suspended: int) -> None:
+        import logging
+
+        is_done = self.run.program.places[self.launch(suspended)[0].place].kind == "call"
+        dropped = [index for index in self.wanted() if not (is_done and index == suspended)]
+        if dropped:
+            kind = "branches" if self.simultaneous else "instances"
+            names = listed(str(self.identity(index)[1]) for index in dropped)
+            message = (
+                f"`{self.run.program.trace(self.place)}` has suspended, and drops its unfinished"
+                f" {kind} {names}; to keep them, give it `on_suspend: wait`"
+            )
+            logging.getLogger("fixir").warning("%s", printable(message))
 
     def _escalated(self, index: int, stop: BaseException) -> BaseException:
         """Return what the fork's own node raises, now that a member has raised `stop`."""
         key, value = self.identity(index)
         if isinstance(stop, Suspend):
+            if stop.completes:
+                self._warn_of_dropping(index)
             metadata = stop.descriptor.metadata
             if not isinstance(metadata, Mapping):
                 metadata = {} if metadata is None else {"value": metadata}
@@ -200,14 +250,9 @@ class Instances(Group):
 
     def contribution(self) -> Update:
         results = [outcome for outcome in self.outcomes if type(outcome) is dict]
-        update: Update = {}
-        for name, field in self.op.collect:
-            values = [result.get(field) for result in results]
-            update = self.frame.schema.combine(update, {name: values})
-        for name, field in self.op.fold:
-            for result in results:
-                if field in result:
-                    update = self.frame.schema.combine(update, {name: result[field]})
+        parts = [{name: [r.get(field) for r in results]} for name, field in self.op.collect]
+        parts += ({name: r[field]} for name, field in self.op.fold for r in results if field in r)
+        update = self.frame.schema.combine(*parts)
         if self.op.count_field is not None:
             update[self.op.count_field] = len(self.outcomes)
         return update
@@ -240,15 +285,30 @@ class Branches(Group):
         return "branch_name", self.run.program.places[self.places[index]].name
 
     def contribution(self) -> Update:
-        update: Update = {}
+        parts = []
         for branch, result in zip(self.op.branches, self.outcomes, strict=True):
             if type(result) is dict:
                 projected = {
                     name: result[field] for name, field in branch.outputs if field in result
                 }
-                part = result if branch.schema is None else projected
-                update = self.frame.schema.combine(update, part)
-        return update
+                parts.append(result if branch.schema is None else projected)
+        return self.frame.schema.combine(*parts)
+
+
+def conclude(run: Run, suspension: Suspend) -> None:
+    """Give a suspension the state that its node will go on from. A `call` branch has an update."""
+    frame, place = suspension.frame, suspension.place
+    update = suspension.update if suspension.completes else {}
+    if run.program.dialect == "canvas":
+        suspension.state = suspension.state | update
+    elif place == frame.place:
+        suspension.state = detached(frame.schema.combine(frame.pending or {}, update))
+    elif update:
+        try:
+            suspension.state = frame.schema.merge(suspension.state, update)
+        except Fault as fault:
+            pc = run.program.commits[place]
+            raise located(fault, run, frame, pc, suspension.state) from fault.__cause__
 
 
 def group_of(

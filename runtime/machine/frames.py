@@ -17,8 +17,8 @@ class Strand:
     """One sequential line of execution: the run's own, a fan-out instance's or a branch's.
 
     `concurrent` says that it must not block the loop, and `collecting` that it is within a fork
-    that collects errors. When `steps` reaches `next_check`, the step limit is checked and the loop
-    gets a turn.
+    that collects errors and cannot wait. When `steps` reaches `next_check`, the step limit is
+    checked and the loop gets a turn.
     """
 
     next_check: int
@@ -29,6 +29,8 @@ class Strand:
     steps: int = 0
     unfinished: tuple[Awaitable[None], ...] = ()
     """What the current handler has begun through `ctx`, and could not wait for."""
+    section: Any = None
+    """Its part of the run's record. A member's strand starts with that of its fork."""
 
 
 @define(eq=False, repr=False)
@@ -47,9 +49,11 @@ class Frame:
     index: int | None = None
     item: Any = None
     pending: Update | None = None
-    """What the parent's node had added to its update before it opened this frame."""
+    """What the parent's node had added to its update before it opened this frame. For a `call`
+    branch, that is what signals have given it."""
 
-    # Kept only while something watches the run: the place, step and attempt of the current node.
+    # Kept only while something watches the run: where the current node is, its step and attempt.
+    pc: int = 0
     node: int = ROOT
     step: int = 0
     attempt: int = 0
@@ -67,6 +71,10 @@ class Frame:
             frames.append(frame)
             frame = frame.parent
         return frames[::-1]
+
+    def instances(self) -> dict[int, int]:
+        """Return, for the place of each fan-out around this frame, the instance that it is in."""
+        return {frame.place: frame.index for frame in self.lineage() if frame.index is not None}
 
     def instance(self) -> "Frame | None":
         """Return the frame of the innermost fan-out instance that holds this one."""

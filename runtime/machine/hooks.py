@@ -27,8 +27,11 @@ class Hooks:
         self.suspend: list[Hook] = []
         self.isolate: list[Hook] = []
         self.fork: list[Hook] = []
+        self.pause: list[Hook] = []
         self.settle: list[Hook] = []
+        self.halt: list[Hook] = []
         self.emit: list[Hook] = []
+        self.report: list[Hook] = []
         self.finish: list[Hook] = []
         self.time: int | None = None
         """When a moment that is told late took place, in nanoseconds since the epoch."""
@@ -45,7 +48,7 @@ class Hooks:
         if frame.resume_at is not None and self.marks[pc] & _REACH:
             (pc, state), frame.resume_at = frame.resume_at, None
         mark = self.marks[pc]
-        frame.node, frame.attempt = self._place_at[pc], scope.attempt
+        frame.pc, frame.node, frame.attempt = pc, self._place_at[pc], scope.attempt
         if mark & _STEP:
             frame.step = self.next_step
             self.next_step += 1

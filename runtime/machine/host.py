@@ -46,8 +46,11 @@ class LocalHost:
 
         self._loop, self._loop_thread = asyncio.get_running_loop(), get_ident()
 
+    def is_on_loop(self) -> bool:
+        return self._loop is None or self._loop_thread == get_ident()
+
     def on_loop(self, function: Callable[[], None]) -> None:
-        if self._loop is None or self._loop_thread == get_ident():
+        if self._loop is None or self.is_on_loop():
             function()
             return
         from ..threads import is_abandoned
@@ -58,7 +61,7 @@ class LocalHost:
     def wait_for(self, work: Coroutine[Any, Any, None], strand: Strand) -> None:
         import asyncio
 
-        if self._loop is None or self._loop_thread == get_ident():
+        if self._loop is None or self.is_on_loop():
             strand.unfinished += (asyncio.create_task(work),)
         else:
             asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -29,6 +29,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
     code, hooks, strand = run.linked.code, run.hooks, frame.strand
     place_at = run.linked.selection.program.place_at
     has_loop, patience = run.has_loop, CONCURRENT_PATIENCE if strand.concurrent else PATIENCE
+    lend, is_intercepted = run.lend, bool(run.around_calls)
     update: Update | None = None
     try:
         while True:
@@ -60,12 +61,12 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
 
             if kind is Call:
                 function = op.function
-                if function is None or (strand.concurrent and op.callee.blocking):
+                if function is None or is_intercepted or (strand.concurrent and op.callee.blocking):
                     context = Context(run, frame, pc, state, scope, update)
-                    result = await call(op.callee, context, view_of(state))
+                    result = await call(op.callee, context, view_of(state, lend))
                 else:
                     view = StateView()
-                    view._state = state
+                    view._state, view._lend = state, lend
                     result = function(view)
                 if type(result) is not dict:
                     if type(result) is CoroutineType and has_loop:

@@ -1,6 +1,6 @@
 """From an address and a frame to the source's terms: for errors, handlers and observers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...ir.diagnostics import Note
@@ -41,7 +41,7 @@ def error_at(
     details: dict[str, Any] | None = None,
     notes: tuple[Note, ...] = (),
 ) -> RunError:
-    frames = trace_frames(run, frame, run.program.place_at[pc])
+    frames = trace_frames(run, run.program.place_at[pc], frame.instances())
     source, spans = run.linked.selection.source, run.linked.selection.map
     span = frames[-1].span if frames else None
     if source and spans and span and run.program.dialect == "fixture":
@@ -69,10 +69,24 @@ def error_at(
     )
 
 
-def trace_frames(run: Run, frame: Frame, place: int) -> tuple[TraceFrame, ...]:
-    """Return the way from the outermost node to `place`, which runs in `frame`."""
+def error_in(
+    run: Run,
+    place: int,
+    instances: Mapping[int, int],
+    category: str,
+    message: str,
+    help: str | None,
+) -> RunError:
+    """Return an error of a node that is not running."""
+    frames, source = trace_frames(run, place, instances), run.linked.selection.source
+    name, span = frames[-1].name, frames[-1].span
+    where: Any = {"frames": frames, "raised_from": name, "source": source, "span": span}
+    return RunError(category, message, help=help, run_id=run.run_id, **where)
+
+
+def trace_frames(run: Run, place: int, instances: Mapping[int, int]) -> tuple[TraceFrame, ...]:
+    """Return the way from the outermost node to `place`."""
     program, source = run.program, run.linked.selection.source
-    instances = {opened.place: opened.index for opened in frame.lineage()}
 
     def describe(index: int) -> TraceFrame:
         node, span = program.places[index], _name_span(run, index)

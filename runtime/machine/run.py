@@ -10,9 +10,10 @@ from attrs import Factory, define, field, frozen
 
 from ...ir.limits import Limits
 from ...ir.program import Program
-from ..values import State, Update
+from ..state.copies import Copier
+from ..values import Lend, State, Update, settled
 from .clock import Clock
-from .code import Linked
+from .code import Interceptor, Linked
 from .frames import STEPS_BETWEEN_PAUSES, Frame, Scope, Strand
 from .hooks import Hooks
 
@@ -48,6 +49,9 @@ class Host(Protocol):
     def context(self) -> Any:
         """The object that the host gave to this run."""
 
+    def is_on_loop(self) -> bool:
+        """Tell whether this is the thread where the run's watchers are."""
+
     def on_loop(self, function: Callable[[], None]) -> None:
         """From any thread, have a function called where the run's watchers are."""
 
@@ -79,8 +83,11 @@ class Run:
     resumed: bool = False
 
     hooks: Hooks | None = field(default=None, init=False)
-    first_attempts: dict[int, int] = field(factory=dict, init=False)
-    """By address, the attempt that a retry goes on with, where a suspension cut it short."""
+    lend: Lend = field(init=False)
+    around_calls: tuple[Interceptor, ...] = field(init=False)
+    around_wraps: tuple[Interceptor, ...] = field(init=False)
+    first_attempts: dict[tuple[int, ...], int] = field(factory=dict, init=False)
+    """By a retry's address and instances, the attempt that a suspension cut short."""
     last_turn: float = field(factory=monotonic, init=False)
     """When the event loop last got a turn after a handler."""
     stopped_at: tuple[Frame, int, State] | None = field(default=None, init=False)
@@ -88,6 +95,11 @@ class Run:
     is_cancelled: bool = field(default=False, init=False)
     has_ended: bool = field(default=False, init=False)
     has_loop: bool = field(default=True, init=False)
+
+    def __attrs_post_init__(self) -> None:
+        linked = self.linked
+        self.lend = Copier().copy if linked.options.copy is True else settled
+        self.around_calls, self.around_wraps = linked.around_calls, linked.around_wraps
 
     @property
     def program(self) -> Program:

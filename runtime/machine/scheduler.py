@@ -2,12 +2,15 @@
 
 Members are not tasks. A few worker tasks take them in order, and a second worker starts only once
 the first has really waited. So members that never wait cost no task, only `width` are ever alive,
-and each runs wholly within one task, as `asyncio.timeout` and its kin require.
+and each runs wholly within one task, as `asyncio.timeout` and its kin require. A worker whose
+member has set a context variable makes way for a new one, so that no other member sees it.
 """
 
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from contextvars import Context, copy_context
+from operator import is_not
 
 from ..errors import RunError
 from .coroutines import pause
@@ -31,7 +34,8 @@ class Workers:
         self.group = group
         self.execute = execute
         self.queue = deque(members)
-        self.tasks: list[asyncio.Task[None]] = []
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.context = copy_context()
         self.stop: Stop | None = None
         self.cancelled = False
 
@@ -50,10 +54,11 @@ class Workers:
         return self.stop
 
     def spawn(self, count: int) -> None:
-        self.tasks += [asyncio.create_task(self.work()) for _ in range(min(count, len(self.queue)))]
+        for _ in range(min(count, len(self.queue))):
+            self.tasks.add(asyncio.create_task(self.work(), context=self.context.copy()))
 
     async def idle(self) -> None:
-        if busy := [task for task in self.tasks if not task.done()]:
+        while busy := [task for task in self.tasks if not task.done()]:
             await asyncio.wait(busy)
 
     async def work(self) -> None:
@@ -68,6 +73,10 @@ class Workers:
                 return
             if not (index + 1) % _MEMBERS_BETWEEN_PAUSES:
                 await pause()
+            if queue and _has_changed(self.context):
+                self.tasks.discard(asyncio.current_task())
+                self.spawn(1)
+                return
 
     def halt(self, stop: Stop) -> None:
         if self.stop is not None or self.cancelled:
@@ -81,8 +90,13 @@ class Workers:
     def cancel(self) -> None:
         if not self.cancelled:
             self.cancelled = True
-            for task in set(self.tasks) - {asyncio.current_task()}:
+            for task in self.tasks - {asyncio.current_task()}:
                 task.cancel()
+
+
+def _has_changed(original: Context) -> bool:
+    now = copy_context()
+    return len(now) != len(original) or any(map(is_not, now.values(), original.values()))
 
 
 def _is_failure(stop: Stop) -> bool:

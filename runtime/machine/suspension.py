@@ -21,9 +21,10 @@ class Suspend(BaseException):
     """Unwinds a run from `ctx.suspend`. No `except Exception` can stop it.
 
     `frame`, `place`, `state` and `update` are those of the node that the run will go on from:
-    the caller at `origin`, or else the outermost fan-out or parallel node around it. If it
-    `completes`, `update` is merged and the run goes on after it; if not, it runs again,
-    as the same `attempt`.
+    the caller at `origin`, or else the outermost fork around it that cancels. If it `completes`,
+    `update` is merged and the run goes on after it; if not, it runs again, as the same `attempt`.
+
+    A fork whose members wait raises one that `stands_for_members`, which have paused by themselves.
     """
 
     descriptor: Descriptor
@@ -33,6 +34,9 @@ class Suspend(BaseException):
     state: State
     update: Update
     attempt: int
+    accepts: tuple[str, ...] | None = None
+    stands_for_members: bool = False
+    instances: dict[int, int] = Factory(lambda self: self.frame.instances(), takes_self=True)
     origin: int = Factory(lambda self: self.place, takes_self=True)
     states: dict[Frame, State] = Factory(dict)
     """The states that frames had before their middleware, as noted on the way out."""

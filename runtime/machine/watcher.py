@@ -71,12 +71,21 @@ class Watcher:
     def fork(self, group: Group) -> None:
         """Instances or branches are about to start. Those given an outcome here do not run."""
 
+    def pause(self, frame: Frame, suspension: Suspend) -> None:
+        """A member that waits will go on from `frame`, once it has its signal."""
+
     def settle(self, group: Group, index: int, frame: Frame) -> Hold:
-        """An instance or a branch has its outcome."""
+        """An instance or a branch has its outcome, which may be that it waits."""
         return None
+
+    def halt(self, group: Group, index: int) -> None:
+        """A member has failed or suspended, and the others have been stopped."""
 
     def emit(self, frame: Frame, place: int, value: Any) -> None:
         """The handler or middleware at `place` has called `ctx.emit`."""
+
+    def report(self, frame: Frame, place: int, fact: Any) -> None:
+        """A service, such as the model client, tells what it does for the handler at `place`."""
 
     def finish(self, outcome: State | BaseException) -> None:
         """The run has ended: with its final state, a `RunError`, a `Suspend` or an interruption."""

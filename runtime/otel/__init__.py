@@ -22,7 +22,18 @@ except ImportError as error:
         help="in a clone of fixir, run `pip install '.[otel]'`",
     ) from error
 
-_MOMENTS = ("enter", "attempt", "commit", "fail", "suspend", "isolate", "fork", "settle", "finish")
+_MOMENTS = (
+    "enter",
+    "attempt",
+    "commit",
+    "fail",
+    "suspend",
+    "isolate",
+    "fork",
+    "pause",
+    "settle",
+    "finish",
+)
 _LOG_RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 

@@ -37,6 +37,7 @@ def of_invocation(run: Run) -> Attributes:
         "openarmature.invocation_id": run.run_id,
         "openarmature.graph.entry_node": "".join(program.path(first)[:1]),
         "openarmature.graph.spec_version": SPEC_REVISION,
+        "fixir.bundle.digest": run.linked.bundle.digest,
         "openarmature.implementation.name": "fixir",
         "openarmature.implementation.version": _VERSION,
     }

@@ -116,6 +116,10 @@ class SpanTree(Watcher):
             self._nodes[frame].span.set_attributes(of_suspension(suspension.descriptor))
         self._end_node(frame, suspension)
 
+    def pause(self, frame: Frame, suspension: Suspend) -> None:
+        if holder := self._holders.get(frame):
+            holder.ending = suspension
+
     def isolate(self, frame: Frame, isolation: Isolation) -> None:
         if isolated := self._nodes.get(frame) or self._holders.get(frame):
             caught = isolation.caught
@@ -135,9 +139,8 @@ class SpanTree(Watcher):
 
     def settle(self, group: Group, index: int, frame: Frame) -> None:
         if member := self._holders.get(frame) or self._nodes.get(frame):
-            self._end(
-                member, None if isinstance(group.outcomes[index], dict) else _last_ending(member)
-            )
+            ending = None if isinstance(group.outcomes[index], dict) else _last_ending(member)
+            self._end(member, ending)
 
     def finish(self, outcome: State | BaseException) -> None:
         if not isinstance(outcome, BaseException):
@@ -181,13 +184,19 @@ class SpanTree(Watcher):
     def _open(self, name: str, frame: Frame, outer: _Open | None, attributes: Attributes) -> _Open:
         scope, span = outer.scope if outer else self._scope, cast(trace.Span, trace.INVALID_SPAN)
         with contained():
-            span = self._tracer.start_span(name, scope, attributes=self._identity | attributes)
+            span = self._tracer.start_span(
+                name, scope, attributes=self._identity | attributes, start_time=self._time()
+            )
             scope = trace.set_span_in_context(span, scope)
         opened = _Open(span, scope, frame, outer)
         if outer:
             outer.inner[opened], outer.ending = None, None
         context.attach(scope)  # `finish` undoes them all with the run's first token.
         return opened
+
+    def _time(self) -> int | None:
+        """What took place on a worker is told later."""
+        return self._run.hooks.time if self._run.hooks else None
 
     def _end_node(self, frame: Frame, ending: Ending) -> None:
         if frame in self._nodes:
@@ -217,7 +226,7 @@ class SpanTree(Watcher):
             try:
                 set_status(opened.span, ending, opened.retried)
             finally:
-                opened.span.end()
+                opened.span.end(self._time())
 
 
 class _Cancelled(BaseException):

@@ -15,6 +15,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..errors import Abort, RunError
+from ..machine.code import Wrap
 from ..machine.coroutines import awaited
 from ..machine.forks import Instances
 from ..machine.hooks import tell
@@ -45,6 +46,8 @@ async def dispatch(
 ) -> Stop | None:
     """Give every wanted instance its outcome, or stop the rest when one raises."""
     run = group.run
+    if group.waits and _has_hosts_middleware(group):
+        return await host.schedule(group, execute, group.wanted())
     # Only this process has the saved work.
     if group.begun and (stop := await host.schedule(group, execute, sorted(group.begun))):
         return stop
@@ -58,6 +61,17 @@ async def dispatch(
         if run.hooks is not None:
             tell(run.hooks.fail, group.frame, error, True)
         raise Abort(error) from None
+
+
+def _has_hosts_middleware(group: Instances) -> bool:
+    """Around a graph that may pause, its calls of `next` are saved, which a worker cannot do."""
+    program, code = group.run.program, group.run.linked.code
+    return any(
+        isinstance(op := code[address], Wrap)
+        and not op.middleware.is_intrinsic
+        and program.places[program.place_at[address]].kind not in ("node", "call")
+        for address in range(group.pc + 1, group.pc + group.op.end)
+    )
 
 
 class _Dispatcher:
@@ -115,6 +129,7 @@ class _Dispatcher:
             width,
             {name: getattr(run, name) for name in _RUN_FIELDS} | {"memory": dict(run.memory)},
             run.hooks is not None,
+            group.section,
             str(self.stop_file),
         )
 

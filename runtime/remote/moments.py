@@ -5,17 +5,21 @@ those within instances by negative numbers.
 """
 
 from collections.abc import Sequence
+from time import time_ns
 from typing import Any
 
+from ..interceptors import tape
 from ..machine.forks import Group, Instances, group_of
 from ..machine.frames import Frame, Scope
-from ..machine.hooks import tell, tell_and_wait
+from ..machine.hooks import Hook, tell
 from ..machine.suspension import Suspend
 from ..machine.watcher import Watcher
 from ..values import State, detached
 
 Entry = tuple[Any, ...]
-"""A moment, a frame's number, that frame's node, step and attempt, and what the moment adds."""
+"""A moment, a frame's number, that frame's node, step and attempt, the time, and what the moment
+adds.
+"""
 
 
 def _noting(moment: str) -> Any:
@@ -32,13 +36,20 @@ class MomentLog(Watcher):
         self._numbers: dict[Frame, int] = {}
 
     enter, reach, attempt = map(_noting, ("enter", "reach", "attempt"))
-    fail, isolate, emit = map(_noting, ("fail", "isolate", "emit"))
+    fail, isolate, emit, report = map(_noting, ("fail", "isolate", "emit", "report"))
 
     def commit(self, frame: Frame, state: State) -> None:
         self._write("commit", frame, state, detached(frame.update))
 
     def suspend(self, frame: Frame, suspension: Suspend) -> None:
         self._write("suspend", frame, frameless(suspension))
+
+    def pause(self, frame: Frame, suspension: Suspend) -> None:
+        self._write("pause", frame, frameless(suspension))
+
+    def note(self, entry: bytes) -> None:
+        """Keep an entry of the run's record in its turn, so that it is saved with its moment."""
+        self.entries.append(("note", 0, 0, 0, 0, 0, (entry,)))
 
     def fork(self, group: Group) -> None:
         self._write("fork", group.frame, group.pc, group.state, group.scope.attempt)
@@ -48,7 +59,9 @@ class MomentLog(Watcher):
 
     def _write(self, moment: str, frame: Frame, *details: Any) -> None:
         number = self._numbers[frame] if frame in self._numbers else self._introduce(frame)
-        self.entries.append((moment, number, frame.node, frame.step, frame.attempt, details))
+        self.entries.append(
+            (moment, number, frame.node, frame.step, frame.attempt, time_ns(), details)
+        )
 
     def _introduce(self, frame: Frame) -> int:
         parent, strand = frame.parent, frame.strand
@@ -80,7 +93,22 @@ async def replay(group: Instances, entries: list[Entry], steps: int) -> None:
     first_step, hooks.next_step = hooks.next_step, hooks.next_step + steps
     frames: dict[int, Frame] = {}
     forks: dict[Frame | None, Group] = {group.frame: group}
-    for moment, number, node, step, attempt, details in entries:
+
+    async def told(moment: list[Hook], time: int, *arguments: Any) -> None:
+        """The time is set only while a watcher is called, since other strands may go on between."""
+        for hook in moment:
+            hooks.time = time
+            try:
+                hold = hook(*arguments)
+            finally:
+                hooks.time = None
+            if hold is not None:
+                await hold
+
+    for moment, number, node, step, attempt, time, details in entries:
+        if moment == "note":
+            tell(hooks.report, group.frame, group.place, tape.Entry(*details))
+            continue
         if number not in frames:
             frames[number] = group.launch(number)[0]
         frame = frames[number]
@@ -98,16 +126,16 @@ async def replay(group: Instances, entries: list[Entry], steps: int) -> None:
                 pc, state, attempt = details
                 fork: Any = run.linked.code[pc]
                 forks[frame] = group_of(run, frame, pc, state, Scope(attempt), fork)
-                tell(hooks.fork, forks[frame])
+                await told(hooks.fork, time, forks[frame])
             case "settle":
                 position, outcome = details
                 fork, index = forks[frame.parent], position if number < 0 else number
                 fork.outcomes[index] = outcome
-                await tell_and_wait(hooks.settle, fork, index, frame)
+                await told(hooks.settle, time, fork, index, frame)
             case "commit":
                 state, frame.update = details
-                await tell_and_wait(hooks.commit, frame, state)
-            case "suspend":
-                tell(hooks.suspend, frame, framed(details[0], frame))
+                await told(hooks.commit, time, frame, state)
+            case "suspend" | "pause":
+                await told(getattr(hooks, moment), time, frame, framed(details[0], frame))
             case _:
-                tell(getattr(hooks, moment), frame, *details)
+                await told(getattr(hooks, moment), time, frame, *details)

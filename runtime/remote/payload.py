@@ -12,12 +12,11 @@ from attrs import define, frozen
 
 from ...ir.bundle import from_bytes
 from ...ir.instructions import FanOut, imports
-from ...ir.limits import Limits
 from ..errors.causes import describe
 from ..errors.portable import Pickler, dumps
 from ..intrinsics.table import HANDLERS, MIDDLEWARE
 from ..linker import link_program
-from ..machine.code import FALLBACK, Handler, Linked
+from ..machine.code import FALLBACK, Handler, Linked, LinkOptions
 from .modules import ModuleFile, files_behind, provide
 
 
@@ -35,7 +34,7 @@ class Payload:
 
     bundle: bytes
     case: str
-    limits: Limits
+    options: LinkOptions
     handlers: dict[str, bytes]
     left_behind: tuple[str, ...]
     """The imports that only nodes outside fan-outs use."""
@@ -49,8 +48,8 @@ class Payload:
                 handlers[name] = pickle.loads(pickled)
             except (Exception, SystemExit) as error:
                 raise Unsendable(f"the worker cannot load it: {describe(error)}", name) from error
-        bundle = from_bytes(self.bundle, limits=self.limits)
-        return link_program(bundle, bundle.select(self.case), handlers, None, self.limits)
+        bundle = from_bytes(self.bundle, limits=self.options.limits)
+        return link_program(bundle, bundle.select(self.case), handlers, self.options)
 
 
 def users(linked: Linked) -> dict[str, int]:
@@ -78,7 +77,7 @@ def pack(linked: Linked, pickler: Pickler) -> Payload:
     return Payload(
         linked.bundle.to_bytes(),
         linked.selection.case.name,
-        linked.limits,
+        linked.options,
         handlers,
         tuple(name for name in {**linked.callees, **linked.middleware} if name not in needed),
         files_behind(handlers.values()),

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import pickle
+import secrets
 import threading
 import time
 from typing import Any
@@ -13,6 +14,7 @@ from ...ir.program import ROOT
 from ..errors import Abort, RunError
 from ..errors.causes import describe
 from ..errors.portable import Pickler, Portable, dumps
+from ..interceptors.tape import Tape
 from ..machine.code import FanOut, Linked
 from ..machine.coroutines import on_new_loop
 from ..machine.forks import Group, Instances, Outcome
@@ -51,6 +53,8 @@ class Batch:
     run: dict[str, Any]
     """The arguments of the worker's `Run`."""
     watched: bool
+    section: int | None
+    """The fan-out's number in the run's record, if it has one."""
     stop_file: str
     """Appears once the instances are no longer wanted: an executor cannot stop a running call."""
 
@@ -111,9 +115,12 @@ def run_batch(linked: Linked, batch: Batch) -> Report:
     share, stopper = _Share(run, batch), _StopWatcher(run, batch.stop_file)
     log = MomentLog(share.frame, linked.schemas)
     hooks = watch(run, [stopper, log] if batch.watched else [stopper])
+    if batch.section is not None:
+        share.section = batch.section
+        Tape(run, log.note, first=secrets.randbits(32) + 1 << 31).attach()
     session = SESSION_ID.set(run.session_id)
     try:
-        stop = on_new_loop(stopper.hold(share))
+        stop = on_new_loop(stopper.hold(share, host))
     finally:
         SESSION_ID.reset(session)
         run.has_ended = True
@@ -175,8 +182,9 @@ class _StopWatcher(Watcher):
                 raise asyncio.CancelledError
             self._next_look = time.monotonic() + _POLL_SECONDS
 
-    async def hold(self, share: _Share) -> Stop | None:
-        task = asyncio.ensure_future(share.run.host.schedule(share, execute))
+    async def hold(self, share: _Share, host: LocalHost) -> Stop | None:
+        host.bind_loop()
+        task = asyncio.ensure_future(host.schedule(share, execute))
         while not task.done() and not os.path.exists(self._stop_file):
             await asyncio.wait([task], timeout=_POLL_SECONDS)
         task.cancel()

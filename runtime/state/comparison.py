@@ -1,7 +1,7 @@
 """Equality and order, in which NaN equals nothing.
 
-Within a list or as a key, Python takes an object to equal itself, and so would let the answer depend
-on which NaNs happen to be one object.
+Within a list or as a key, Python takes an object to equal itself, and so would let the answer
+depend on which NaNs happen to be one object.
 """
 
 from collections.abc import Callable

@@ -129,7 +129,8 @@ def _key(item: Any, key: str | None) -> Hashable:
     identity = item if key is None else item[key]
     if not isinstance(identity, Hashable):
         raise TypeError(f"{kind_of(identity)} {brief(identity)} cannot serve as a key")
-    return as_key(identity)
+    found: Hashable = as_key(identity)
+    return found
 
 
 _PLAIN: dict[str, Reduce] = {

@@ -22,16 +22,25 @@ def parameters(name, function):
 
 
 def python_names():
-    public = {name: getattr(fixir, name) for name in fixir.__all__}
+    public = {name: getattr(fixir, name) for name in (*fixir.__all__, "PostgresStore")}
     public |= {f"otel.{name}": getattr(otel, name) for name in ("Telemetry", "LogBridge")}
     for name, value in public.items():
         yield name
         if not inspect.isclass(value):
             yield from parameters(name, value)
             continue
-        if name in ("Limits", "Migration", "Observer", "Sessions", "SQLiteStore", "Workspace"):
+        if name in (
+            "Limits",
+            "Migration",
+            "Observer",
+            "Sessions",
+            "SQLiteStore",
+            "PostgresStore",
+            "LLM",
+            "Workspace",
+        ):
             yield from parameters(name, value)
-        hidden = INTERNAL if name.endswith(("Context", "Event")) else set()
+        hidden = INTERNAL if name.endswith(("Context", "Event", "Emitted")) else set()
         for owner in (base for base in value.__mro__ if base.__module__.startswith("fixir")):
             for member, held in vars(owner).items():
                 if member[0] != "_" and member not in hidden:

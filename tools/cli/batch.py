@@ -50,4 +50,5 @@ class Batch:
         counts = self.counts
         graphless = f" ({counts['graphless']} with no graph)" if counts["graphless"] else ""
         problems = ", ".join(counted(counts[kind], kind) for kind in ("error", "warning"))
+        problems += f", {counted(counts['note'], 'note')}" if counts["note"] else ""
         return f"{counted(counts['file'], 'file')}{graphless}: {problems}"

@@ -2,10 +2,12 @@
 
 import argparse
 from collections.abc import Callable
+from contextlib import suppress
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from ...ir.errors import FixirError
+from ...ir.text import counted
 from ...runtime.errors import RunError
 from ...runtime.flow import Result, RunOptions
 from ...runtime.machine.frames import Frame
@@ -20,7 +22,8 @@ from .options import add_link_arguments, positive
 if TYPE_CHECKING:
     from ...runtime.durable.resume.migrations import Migration
 
-_CARRIED = ("store", "case", "handlers", "map", "workers", "dask")
+_CARRIED = ("store", "case", "handlers", "map", "workers", "dask", "ports", "timeout")
+_MOST_COMMANDS = 20
 
 
 def add_invocation_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,12 +32,22 @@ def add_invocation_arguments(parser: argparse.ArgumentParser) -> None:
     add_trace_argument(parser)
     add_executor_arguments(parser)
     parser.add_argument(
+        "--timeout", metavar="SECONDS", type=_seconds, help="fail the run once it takes longer"
+    )
+    parser.add_argument(
         "--flush-every",
         metavar="N",
         type=positive,
         default=1,
         help="within a fan-out, write saves to the store N at a time",
     )
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (seconds := float(text)) < float("inf"):
+            return seconds
+    raise argparse.ArgumentTypeError("expected a number of seconds, such as 30 or 0.5")
 
 
 class _Announcer(Watcher):
@@ -61,6 +74,7 @@ def invoke(
     try:
         with executor_for(arguments) as executor, reporting(arguments) as options:
             options |= RunOptions(executor=executor, flush_every=arguments.flush_every)
+            options["timeout"] = arguments.timeout
             if arguments.store is not None:
                 options["watchers"] = [announcer, *options.get("watchers", ())]
             result = call(options)
@@ -74,7 +88,7 @@ def invoke(
         say(f"  {_resume_command(arguments, announcer.run_id)}")
         return FAILURE if failed else INTERRUPTED
     if result.outcome == "suspended":
-        _report_suspension(arguments, result, announcer.run_id or result.run_id)
+        report_suspension(arguments, result, announcer.run_id or result.run_id)
         return SUSPENDED
     if run_id is not None and not announcer.has_begun:
         say(f"run {run_id} had already completed")
@@ -93,25 +107,33 @@ def migrations_of(module: ModuleType | None, name: str) -> "list[Migration] | No
     return list(given)
 
 
-def _report_suspension(arguments: argparse.Namespace, result: Result, run_id: str) -> None:
-    assert result.descriptor is not None
-    signal_id, metadata = result.descriptor.signal_id, result.descriptor.metadata
-    print_json(
-        {"run_id": run_id, "signal_id": signal_id, "metadata": metadata, "state": result.state}
-    )
-    where = " > ".join(result.namespace) + (f" ({result.location})" if result.location else "")
-    say(f"run {run_id} is suspended at {where}, and waits for the signal `{signal_id}`")
-    if arguments.store is None:
+def report_suspension(
+    arguments: argparse.Namespace, result: Result, run_id: str, advise: bool = True
+) -> None:
+    keys = ("id", "signal_id", "metadata", "trace")
+    pauses = [{key: getattr(pause, key) for key in keys} for pause in result.pauses]
+    first = {key: pauses[0][key] for key in ("signal_id", "metadata")}
+    print_json({"run_id": run_id, **first, "pauses": pauses, "state": result.state})
+    for pause in result.pauses[:_MOST_COMMANDS]:
+        where = pause.trace + (f" ({pause.location})" if pause.location else "")
+        say(f"run {run_id} is suspended at {where}, and waits for the signal `{pause.signal_id}`")
+        if advise and arguments.store is not None:
+            if pause is result.pauses[0]:
+                say("to go on, with the signal's fields between the braces:")
+            say(f"  {_resume_command(arguments, run_id)} --pause {pause.id} --signal '{{}}'")
+    if (more := len(pauses) - _MOST_COMMANDS) > 0:
+        say(f"and {counted(more, 'more pause')}, which the result lists")
+    if advise and arguments.store is None:
         say("it cannot be continued, since it was not saved: run it again with `--store FILE`")
-    else:
-        say("to go on, with the signal's fields between the braces:")
-        say(f"  {_resume_command(arguments, run_id)} --signal '{{}}'")
 
 
 def _resume_command(arguments: argparse.Namespace, run_id: str) -> str:
     import shlex
 
-    options = [(name, getattr(arguments, name)) for name in _CARRIED]
+    from ...runtime.durable.stores.protocol import public
+
+    given = vars(arguments) | {"store": public(arguments.store)}
+    options = [(name, given[name]) for name in _CARRIED]
     options += (("limit", f"{name}={number}") for name, number in arguments.limit)
     options.append(("max-steps", arguments.max_steps))
     if arguments.flush_every != 1:

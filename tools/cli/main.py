@@ -9,6 +9,7 @@ import errno
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
@@ -59,6 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             parser = build_parser(argv[:1])
             if owns_process:
                 gc.freeze()
+                warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
                 sys.set_int_max_str_digits(_MOST_DIGITS)
         arguments = parser.parse_args(argv)
         status: int = arguments.main(arguments)

@@ -15,7 +15,6 @@ from ...runtime.machine.run import Run
 from ...runtime.machine.watcher import Watcher
 from ...runtime.values import State
 from ..terminal import columns, say
-from ..traces import indexed_trace, instances
 from ..values import changed_keys, shown
 
 
@@ -36,7 +35,7 @@ def reporting(arguments: argparse.Namespace) -> Iterator[RunOptions]:
 
 
 def describe(event: Event) -> str:
-    where = indexed_trace(event.run.program, event.place, instances(event.frame))
+    where = event.run.program.trace(event.place, event.frame.instances())
     where += f" (attempt {event.attempt_index + 1})" if event.attempt_index else ""
     if isinstance(event, IsolationEvent):
         return f"{'':>4} isolated  {where}  {event.event_name}: {event.caught_exception.message}"
@@ -86,7 +85,7 @@ class Progress(Watcher):
             delay = _SECONDS_BETWEEN_UPDATES
             if self._current and run.hooks:
                 frame, place = self._current
-                where = printable(indexed_trace(run.program, place, instances(frame)))
+                where = printable(run.program.trace(place, frame.instances()))
                 line = f"{time.monotonic() - began:.0f} s, step {run.hooks.next_step:,}: {where}"
                 print(f"\r{line[: columns() - 1]}\x1b[K\r", end="", file=sys.stderr, flush=True)
         if line:

@@ -1,12 +1,12 @@
 """Continue a crashed, failed, interrupted or suspended run, and print its final state.
 
 fixir resume flow.yaml RUN_ID --store runs.db
-fixir resume flow.yaml RUN_ID --store runs.db --signal '{"approved": true}'
+fixir resume flow.yaml RUN_ID --store runs.db --pause ID --signal '{"approved": true}'
 """
 
 import argparse
 
-from ...runtime.durable.stores.sqlite import SQLiteStore
+from ...runtime.durable.stores.addresses import opened
 from ...runtime.flow import Result, RunOptions
 from ..files import add_file_arguments, open_bundle
 from .invocation import add_invocation_arguments, invoke, migrations_of
@@ -21,6 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--signal", metavar="JSON|@FILE", help="the fields that a suspended run waits for"
     )
     parser.add_argument(
+        "--pause", metavar="ID", help="the pause that the signal answers, or its signal id"
+    )
+    parser.add_argument(
         "--changes", metavar="JSON|@FILE", help="fields to overwrite in the saved state first"
     )
     add_invocation_arguments(parser)
@@ -29,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     bundle = open_bundle(arguments)
     signal, changes = json_argument(arguments, "signal"), json_argument(arguments, "changes")
-    with SQLiteStore(arguments.store, create=False) as store:
+    with opened(arguments.store) as store:
         summary = store.summary(arguments.run_id)
         if arguments.case is None and len(bundle.cases) > 1:
             # For an unknown run any case will do, since the resume is refused.
@@ -41,7 +44,12 @@ def main(arguments: argparse.Namespace) -> int:
         def call(options: RunOptions) -> Result:
             options["store"] = store
             return flow.resume(
-                arguments.run_id, signal, changes=changes, migrations=migrations, **options
+                arguments.run_id,
+                signal,
+                pause=arguments.pause,
+                changes=changes,
+                migrations=migrations,
+                **options,
             )
 
         return invoke(arguments, call, summary.id if summary else arguments.run_id)

@@ -1,26 +1,33 @@
 """List the runs in a store, newest first, or show or delete one.
 
-fixir runs --store runs.db
+fixir runs --store runs.db --status suspended --limit 20
 fixir runs --store runs.db --show RUN_ID
 fixir runs --store runs.db --delete RUN_ID
 """
 
 import argparse
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, get_args
 
 from attrs import asdict
 
 from ...ir.errors import FixirError
+from ...ir.text import counted
 from ...runtime.durable.runs import delete_run, list_runs, progress_of, up_to_date
-from ...runtime.durable.stores.protocol import RunSummary, Store
-from ...runtime.durable.stores.sqlite import SQLiteStore
+from ...runtime.durable.stores.addresses import opened
+from ...runtime.durable.stores.protocol import RunSummary, Status, Store, public
 from ..terminal import SUCCESS, print_json, print_table, say, to_json
+from .options import positive
+
+_MOST_PAUSES = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--store", metavar="DB", required=True, help="the store to look into")
     parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument("--status", choices=get_args(Status), help="list only such runs")
+    parser.add_argument("--limit", metavar="N", type=positive, help="list only the newest N")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--show", metavar="RUN_ID", help="print one run, with its saved state")
     choice.add_argument("--delete", metavar="RUN_ID", help="remove one run that is not running")
@@ -28,20 +35,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     as_json = arguments.format == "json"
-    with SQLiteStore(arguments.store, create=False) as store:
+    with opened(arguments.store) as store:
         if arguments.delete is not None:
             delete_run(store, _found(store, arguments.delete).id)
             say(f"deleted run {arguments.delete}")
         elif arguments.show is not None:
             details = _details(store, up_to_date(store, _found(store, arguments.show)))
             (print_json if as_json else _print_details)(details)
-        elif as_json:
-            print_json({"runs": [_plain(summary) for summary in list_runs(store)]})
-        elif summaries := list_runs(store):
-            print_table([("ID", "STATUS", "SAVED", "AT"), *map(_row, summaries)])
         else:
-            say(f"{arguments.store} has no runs")
+            _list(list_runs(store, arguments.status, arguments.limit), arguments)
     return SUCCESS
+
+
+def _list(summaries: list[RunSummary], arguments: argparse.Namespace) -> None:
+    if arguments.format == "json":
+        print_json({"runs": list(map(_plain, summaries))})
+    elif summaries:
+        rows = (row for summary in summaries for row in _rows(summary))
+        print_table([("ID", "STATUS", "SAVED", "BUILD", "AT"), *rows])
+    else:
+        say(f"{public(arguments.store)} has no {arguments.status or ''} runs".replace("  ", " "))
 
 
 def _found(store: Store, run_id: str) -> RunSummary:
@@ -81,11 +94,22 @@ def _print_details(details: dict[str, Any]) -> None:
     print_table([(f"{name}:", v if type(v) is str else to_json(v)) for name, v in given.items()])
 
 
-def _row(summary: RunSummary) -> tuple[str, ...]:
-    where = [summary.trace, summary.location and f"({summary.location})"]
-    if summary.status == "suspended":
-        where.append(f"for `{summary.signal_id}`")
-    return summary.id, summary.status, _time(summary.saved_at), " ".join(filter(None, where))
+def _rows(summary: RunSummary) -> Iterator[tuple[str, ...]]:
+    """Each pending pause has a row."""
+
+    def where(trace: str | None, location: str | None) -> str:
+        return " ".join(filter(None, [trace, location and f"({location})"]))
+
+    places = [
+        f"{where(pause['trace'], pause['location'])} for `{pause['signal_id']}`, pause {pause['id']}"
+        for pause in summary.pauses[:_MOST_PAUSES]
+    ]
+    if (more := len(summary.pauses) - _MOST_PAUSES) > 0:
+        places.append(f"and {counted(more, 'more pause')}, which `--show` lists")
+    if summary.status != "suspended" or not places:
+        places.insert(0, where(summary.trace, summary.location))
+    yield summary.id, summary.status, _time(summary.saved_at), summary.digest[:12], places[0]
+    yield from (("", "", "", "", place) for place in places[1:])
 
 
 def _time(seconds: float) -> str:

@@ -7,7 +7,6 @@ from attrs import frozen
 from ...ir.bundle import Selection
 from ...ir.errors import FixirError
 from ...ir.text import did_you_mean
-from ..traces import instances
 from ..values import differs
 from .expressions import Expression, in_a_line
 from .moments import Moment
@@ -65,7 +64,7 @@ class Breakpoints:
     def _fires(self, breakpoint: Breakpoint, moment: Moment) -> bool:
         match breakpoint.trigger:
             case Target(places, wanted) if moment.kind == "before" and moment.place in places:
-                actual = instances(moment.frame) if wanted else {}
+                actual = moment.frame.instances() if wanted else {}
                 return all(wanted.get(place, index) == index for place, index in actual.items())
             case Change(name) if moment.kind == "after":
                 old, new = transition(self._selection.program, moment)

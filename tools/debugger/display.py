@@ -10,7 +10,6 @@ from ...ir.diagnostics import paint
 from ...ir.program import ROOT
 from ...ir.text import counted, printable, width
 from ...runtime.values import settled
-from ..traces import indexed_trace
 from ..values import changed_keys, shown
 from .breakpoints import Breakpoint, Change, Failure
 from .moments import Moment
@@ -95,7 +94,7 @@ class Display:
             return where + counted(len(target.places), "node")
         if len(target.places) > 1:
             return f"{where}{program.places[first].name}, in {len(target.places):,} copies"
-        return where + indexed_trace(program, first, target.instances)
+        return where + program.trace(first, target.instances)
 
     def _whereabouts(self, frame: SourceFrame) -> str:
         if frame.location:

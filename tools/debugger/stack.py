@@ -13,7 +13,6 @@ from ...ir.bundle import Selection
 from ...ir.program import ROOT, Program
 from ...ir.source import Location
 from ...runtime.values import State
-from ..traces import indexed_trace, instances
 from .moments import Moment, Thread
 
 _SHARED_TABLES = ("containers", "keyed", "loops", "results")
@@ -56,7 +55,7 @@ def backtrace(selection: Selection, moment: Moment) -> list[SourceFrame]:
 
 
 def thread_name(program: Program, thread: Thread) -> str:
-    return indexed_trace(program, thread.frame.place, instances(thread.frame)) or "main"
+    return program.trace(thread.frame.place, thread.frame.instances()) or "main"
 
 
 def visible(program: Program, place: int, state: State) -> State:

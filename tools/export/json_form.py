@@ -9,11 +9,12 @@ from attrs import has
 from ...ir.case import Case
 from ...ir.instructions import Offset
 from ...ir.listing.literals import literal
-from ...ir.listing.notation import TEXT_VERSION, notation, without_null
+from ...ir.listing.notation import notation, without_null
 from ...ir.program import Program
 from ...ir.source import Span
 from ...ir.sourcemap import ProgramMap, SourceMap
 from ...ir.types import Type
+from ...ir.versions import text_format
 
 
 def json_form(cases: Sequence[Case], source_map: SourceMap | None) -> dict[str, Any]:
@@ -32,7 +33,7 @@ def json_form(cases: Sequence[Case], source_map: SourceMap | None) -> dict[str, 
         if case["program"]:
             with_positions(case["program"], spans)
     source = source_map.source.path if source_map else None
-    return {"version": TEXT_VERSION, "source": source, "cases": described}
+    return {"version": text_format(cases), "source": source, "cases": described}
 
 
 def _case(case: Case) -> dict[str, Any]:

@@ -33,7 +33,8 @@ _OUTPUTS = {
     "graphIn": {"value": _ANY},
 }
 _DECLARED = {"llmCall": _TEXT, "imageViewer": "IMAGE"}
-"""The types whose inputs are their `config.ports`, each with the wire type that those default to."""
+"""The types whose inputs are their `config.ports`, each with the wire type that those default to.
+"""
 
 
 def for_editor(graph: Document) -> Document:

@@ -78,7 +78,9 @@ class Workspace:
         folder: str = "",
         reserved: Iterable[str] = (),
     ) -> str:
-        """Write an accepted graph `replacing` one, or in `folder` under a new id, if not `reserved`."""
+        """Write an accepted graph `replacing` one, or in `folder` under a new id, if not
+        `reserved`.
+        """
         id, data = self._file(shelf, graph, replacing, folder)
         if replacing is None:
             return shelf.add(id, data, reserved)

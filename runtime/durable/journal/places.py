@@ -3,30 +3,28 @@
 from typing import TypeVar
 
 from ....ir.instructions import Wrap
-from ....ir.program import ROOT, Program
+from ....ir.program import Program
 from ...machine.code import Linked
-from .progress import Node, Path
+from .progress import Node
 
 Op = TypeVar("Op")
 
 
 def node_at(linked: Linked, place: int) -> Node:
-    location = linked.selection.location(place)
-    return Node(linked.selection.program.path(place), str(location) if location else None)
-
-
-def place_of(program: Program, path: Path) -> int | None:
-    place = ROOT
-    for name in path:
-        if name not in program.children[place]:
-            return None
-        place = program.children[place][name]
-    return place
+    program, location = linked.selection.program, linked.selection.location(place)
+    holders = {"": place}
+    if program.places[place].kind == "branches":
+        holders = program.children[place]
+    holds = ((name, program.places[at].subgraph) for name, at in holders.items())
+    text = str(location) if location else None
+    return Node(program.path(place), text, tuple(pair for pair in holds if pair[1]))
 
 
 def retry_around(program: Program, place: int) -> int | None:
     """Return the address of the innermost retry that wraps a node, or a subgraph that holds it."""
-    end = program.commits[place]
+    end = program.commits.get(place) or program.starts[place]
+    while place not in program.commits and program.place_at[end + 1] == place:
+        end += 1
     for address in reversed(range(end)):
         op = program.code[address]
         if type(op) is Wrap and op.name == "fixir.retry" and address + op.end >= end:

@@ -2,24 +2,25 @@
 
 import os
 from collections.abc import Awaitable, Callable
-from hashlib import blake2b
 from typing import Any, TypeVar, cast
 
 from attrs import Factory, define
 
 from ....ir.program import ROOT
 from ...errors import Abort
-from ...machine.forks import Group, Instances
+from ...machine.forks import Group, Instances, Waiting
 from ...machine.frames import Frame
 from ...machine.locations import error_at
 from ...machine.run import Run
+from ...machine.suspension import Descriptor, Suspend
 from ...machine.watcher import Hold, Watcher
 from ...state.difference import difference, shared
 from ...values import State, detached
 from ..errors import RECORD_INVALID, SAVE_FAILED, help_of, reason_of
-from ..stores.encoding import packer
-from .entries import FORK, MOVE, OPEN, STEP, settling
-from .progress import Member, Progress, SavedFork, SavedFrame
+from ..stores.encoding import fingerprint
+from .entries import FORK, MOVE, OPEN, STEP, pausing, session_change, settling
+from .places import node_at
+from .progress import Member, Progress, SavedFork, SavedFrame, SavedPause, pause_id
 from .writer import Writer
 
 Moment = TypeVar("Moment", bound=Callable[..., Hold])
@@ -27,7 +28,7 @@ Moment = TypeVar("Moment", bound=Callable[..., Hold])
 
 @define(eq=False, repr=False)
 class Track:
-    """What the journal knows of a frame. `saved` is None in and below an instance.
+    """What the journal knows of a frame. `saved` is None in and below an instance that cannot wait.
 
     `reached` is the state at the current node, until the journal has it. `plan` is what an earlier
     invocation left here, and `returning` holds until the run is back there. `group` is
@@ -71,12 +72,13 @@ class Recorder(Watcher):
         self._pending = writer.pending
         self._places = run.program.places
         self._root = start.root
-        self._unused = start.unused
+        self._unused, self._resumes = start.unused, start.resumes
+        self._outermost: Track | None = None
 
     @_whole_or_fatal
     def enter(self, frame: Frame, state: State) -> None:
         if frame.parent is None:
-            frame.track = self._taken_up(frame, self._root, None)
+            frame.track = self._outermost = self._taken_up(frame, self._root, None)
             return
         outer, place = frame.parent.track, self._places[frame.place]
         member: Member | None = frame.index
@@ -89,14 +91,16 @@ class Recorder(Watcher):
             frame.track = outer
             return
         else:
-            self._anchor(frame.parent, frame.place)
+            self.anchor(frame.parent, frame.place)
             plan = fork = None
             if outer.plan is not None:
                 plan, outer.plan.inner = outer.plan.inner, None
         if plan is not None:
             frame.track = self._taken_up(frame, plan, instance)
             return
-        names = shared(outer.saved, state) if instance is None else None
+        names = None
+        if outer.saved is not None and (frame.index is None or outer.group.waits):
+            names = {} if place.kind == "call" else shared(outer.saved, state)
         saved = None if names is None else {name: state[name] for name in names}
         frame.track = Track(self._number(), saved, instance)
         self._pending.append([OPEN, frame.track.number, outer.number, fork, member, names])
@@ -131,7 +135,7 @@ class Recorder(Watcher):
         track, visit = group.frame.track, 0
         if track.saved is None:
             visit = track.visits[group.place] = track.visits.get(group.place, -1) + 1
-        self._anchor(group.frame, group.place)
+        self.anchor(group.frame, group.place)
         count = len(group.outcomes) if isinstance(group, Instances) else None
         digest = _digest(group, exact_position=track.saved is not None)
         track.group = group
@@ -139,14 +143,30 @@ class Recorder(Watcher):
             earlier = track.plan.forks.pop((self._run.program.path(group.place), visit), None)
             if earlier is not None and self._still_holds(earlier, group, count, digest):
                 track.fork, track.under_way = earlier.number, earlier.under_way
-                for index in range(len(group.outcomes)):
-                    member = group.identity(index)[1]
-                    group.outcomes[index] = earlier.outcomes.get(member)
-                    if (plan := earlier.under_way.get(member)) and (plan.node or plan.forks):
-                        group.begun.add(index)
+                _restore(group, earlier)
                 return
         track.fork, track.under_way, node = self._number(), {}, self.writer.name(group.place)
         self._pending.append([FORK, track.fork, track.number, node, visit, count, digest])
+
+    @_whole_or_fatal
+    def pause(self, frame: Frame, suspension: Suspend) -> None:
+        place, origin, track = suspension.place, suspension.origin, frame.track
+        self.move(frame, place, suspension.completes, suspension.state)
+        if suspension.completes:
+            self._pending.append([STEP, None, place, frame.step, frame.attempt, track.instance])
+        program, accepts = self._run.program, suspension.accepts
+        pause = SavedPause(
+            pause_id(
+                self.writer.summary.id, self._resumes, program.trace(origin, suspension.instances)
+            ),
+            node_at(self._run.linked, origin),
+            [suspension.instances.get(each) for each in program.lineage(origin)],
+            suspension.descriptor.signal_id,
+            suspension.descriptor.metadata,
+            None if accepts is None else list(accepts),
+            suspension.attempt if place == origin and not suspension.completes else 0,
+        )
+        self._pending.append(pausing(track.number, self.writer.name(origin), pause))
 
     @_whole_or_fatal
     def settle(self, group: Group, index: int, frame: Frame) -> Hold:
@@ -164,6 +184,11 @@ class Recorder(Watcher):
         self._pending.append([MOVE, track.number, node, done, *difference(track.saved, state)])
         track.saved, track.reached = state, None
 
+    def announce_session_save(self, own: State, marks: dict[str, Any]) -> Hold:
+        outermost = self._outermost.saved if self._outermost else self._root.state
+        self._pending.append(session_change(outermost, own, marks))
+        return self.writer.save()
+
     def catch_up(self, innermost: Frame, states: list[State]) -> None:
         """Learn of the subgraphs that a run has opened unwatched, from their current states."""
         frames = innermost.lineage()
@@ -172,14 +197,19 @@ class Recorder(Watcher):
             self.enter(frame, state)
             self.reach(frame, state)
 
-    def _anchor(self, frame: Frame, place: int) -> None:
+    def anchor(self, frame: Frame, place: int) -> None:
         """A node that opens frames is saved with the state that its middleware was given."""
         if frame.track.reached is not None:
             self.move(frame, place, False, frame.track.reached)
 
     def _taken_up(self, frame: Frame, plan: SavedFrame, instance: int | None) -> Track:
         program = self._run.program
-        if plan.node is not None and plan.state is not None:
+        if self._places[frame.place].kind == "call":
+            if plan.state:
+                frame.pending = plan.state
+                state = frame.schema.merge(frame.outer, plan.state)
+                frame.resume_at = program.starts[frame.place], state
+        elif plan.node is not None and plan.state is not None:
             place = program.children[frame.place][plan.node.path[-1]]
             frame.resume_at = (program.commits if plan.done else program.starts)[place], plan.state
         return Track(plan.number, plan.state, instance, plan, returning=plan.node is not None)
@@ -191,13 +221,14 @@ class Recorder(Watcher):
         same_inputs = earlier.digest in (None, digest)
         if earlier.count != count and (same_inputs or group.frame.track.saved is not None):
             message = f"the fan-out was saved with {earlier.count} instances, and now has {count}"
-            help = "its saved results would not line up; start a new run"
-            raise Abort(
-                error_at(
-                    self._run, group.frame, group.pc, group.state, RECORD_INVALID, message, help
-                )
-            )
-        return same_inputs
+        elif group.waits and not same_inputs and any(m.node for m in earlier.under_way.values()):
+            message = "the fan-out was saved with other items, whose instances are under way"
+        else:
+            return same_inputs
+        help = "its saved results would not line up; start a new run"
+        raise Abort(
+            error_at(self._run, group.frame, group.pc, group.state, RECORD_INVALID, message, help)
+        )
 
     def _number(self) -> int:
         self._unused += 1
@@ -221,24 +252,40 @@ class Recorder(Watcher):
             raise self._unsaved(cause, frame, place, state) from cause
 
     def _unsaved(self, cause: Exception, frame: Frame, place: int, state: State) -> Abort:
-        program, message = self._run.program, f"the run cannot be saved: {reason_of(cause)}"
+        program, message = self._run.program, f"the run cannot be saved: {self.explain(cause)}"
         pc = program.commits.get(place) or program.starts[place]
         error = error_at(self._run, frame, pc, state, SAVE_FAILED, message, help_of(cause))
         error.__cause__ = cause
         return Abort(error)
 
+    def explain(self, failure: Exception) -> str:
+        return reason_of(failure)
+
+
+def _restore(group: Group, earlier: SavedFork) -> None:
+    for index in range(len(group.outcomes)):
+        member = group.identity(index)[1]
+        group.outcomes[index] = earlier.outcomes.get(member)
+        if (plan := earlier.under_way.get(member)) is None:
+            continue
+        pause = next((route[-1][2].pause for route in plan.pauses()), None)
+        if pause is not None and (member in earlier.waiting or pause is plan.pause):
+            group.outcomes[index] = Waiting(Descriptor(pause.signal_id, pause.metadata))
+        elif plan.node or plan.forks or plan.calls:
+            group.begun.add(index)
+
 
 def _digest(group: Group, exact_position: bool) -> bytes | None:
-    """Sum up what decides the members' outcomes. Branches that resume in place need no guard."""
-    if isinstance(group, Instances):
+    """Sum up what decides the members' outcomes. Members that resume in place need little guard."""
+    if not isinstance(group, Instances):
+        if exact_position:
+            return None
+        inputs: object = group.state
+    elif group.waits:
+        return fingerprint(group.items)
+    else:
         given = [group.shared.get(name) for name, _ in group.op.inputs]
         taken = sorted({field for _, field in (*group.op.collect, *group.op.fold)})
-        inputs: object = [group.items, given, taken]
-    elif exact_position:
-        return None
-    else:
-        inputs = group.state
-    try:
-        return blake2b(packer()(inputs), digest_size=16).digest()
-    except (TypeError, ValueError):  # Nothing can show that such inputs are the same again.
-        return os.urandom(16)
+        inputs = [group.items, given, taken]
+    # Nothing can show that inputs which are not plain data are the same again.
+    return fingerprint(inputs) or os.urandom(16)

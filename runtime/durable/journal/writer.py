@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Coroutine
 from time import time
-from typing import Any
+from typing import Any, TypeVar
 
 from attrs import evolve
 
@@ -10,7 +10,7 @@ from ...machine.code import Linked
 from ...machine.coroutines import without_loop
 from ...machine.watcher import Hold
 from ..stores.access import Access
-from ..stores.encoding import packer, sealed, unstorable
+from ..stores.encoding import Encoder, sealed
 from ..stores.protocol import RunSummary
 from .entries import Change, naming, replay, snapshot
 from .places import node_at
@@ -21,23 +21,36 @@ from .progress import Progress
 _LEAST_GROWTH = 256 * 1_024
 _SNAPSHOTS_OF_GROWTH = 4
 
+T = TypeVar("T")
+
 
 class Writer:
     """Changes wait in `pending` for the next save. The store is untouched until it is `open`.
 
     Once a save has met a `failure`, so do all others: they would build on the lost changes.
     Each write takes what it needs at once, so strands may go on while it is under way.
+    If the run is recorded, its record begins with the `preamble`, and the entries in `tape` are
+    written as one with each save.
     """
 
-    def __init__(self, linked: Linked, store: Access, summary: RunSummary, start: Progress) -> None:
+    def __init__(
+        self,
+        linked: Linked,
+        store: Access,
+        summary: RunSummary,
+        start: Progress,
+        preamble: bytes | None = None,
+    ) -> None:
         self.summary = summary
         self.pending: list[Change] = []
+        self.tape: list[bytes] = []
         self.named: set[int] = set()
         self.failure: BaseException | None = None
         self._linked = linked
-        self._store = store
-        self._pack = packer()
-        self._opening: bytes | None = self._entry(snapshot(start))
+        self._store, self.is_inline = store, store.is_inline
+        self._encode: Any = list if store.keeps_objects else Encoder().encode
+        self._opening: bytes | None = self._encode([time(), *snapshot(start)])
+        self._preamble = [] if preamble is None else [preamble]
         self._room = 0
 
     @property
@@ -57,71 +70,91 @@ class Writer:
     def save(self) -> Hold:
         if self.failure is not None:
             raise self.failure
-        entry = self._take()
+        entry, tape = self._take()
         self._room -= len(entry)
         if folds := self.is_open and self._room < 0:
             self._room = _LEAST_GROWTH
             self.named.clear()
-        job = self._guarded(self._append(entry, folds))
+        job = self._guarded(self._append(entry, tape, folds))
         return without_loop(job) if self._store.is_inline else self._store.in_turn(job)
 
-    def fold(self, **changes: Any) -> Awaitable[None]:
+    def fold(self, **changes: Any) -> Awaitable[Progress]:
         """Save what is pending and change the summary, as one write of a snapshot."""
-        entry = self._take()
+        entry, tape = self._take()
         self.named.clear()
-        return self._store.in_turn(self._guarded(self._fold([entry], changes)))
+        return self._store.in_turn(self._guarded(self._fold([entry], tape, changes)))
 
-    def amend(self, **changes: Any) -> Awaitable[None]:
+    def amend(self, tape: list[bytes], **changes: Any) -> Awaitable[None]:
         """Change the summary alone, unless the run has been saved as ended by then."""
-        return self._store.in_turn(self._amend(changes))
+        return self._store.in_turn(self._amend(tape, changes))
 
-    def _take(self) -> bytes:
-        entry = self._entry(self.pending)
+    def _take(self) -> tuple[bytes, list[bytes]]:
+        entry, tape = self._encode([time(), *self.pending]), self.tape.copy()
         self.pending.clear()
-        return entry
+        self.tape.clear()
+        return entry, tape
 
-    async def _guarded(self, job: Coroutine[Any, Any, None]) -> None:
+    async def _guarded(self, job: Coroutine[Any, Any, T]) -> T:
         try:
             if self.failure is not None:
                 job.close()
                 raise self.failure
-            await job
+            return await job
         except BaseException as failure:
             self.failure = failure
             raise
 
     async def _open(self) -> None:
         if self._opening is not None:
-            await self._replace(self.summary, self._opening)
+            await self._replace(self.summary, self._opening, [])
 
-    async def _append(self, entry: bytes, folds: bool) -> None:
+    async def _append(self, entry: bytes, tape: list[bytes], folds: bool) -> None:
         if self._opening is not None:
             await self._open()
-        await self._store.now("append", self.summary.id, entry)
+        await self._store.now("append", self.summary.id, entry, *_chunk(tape))
         if folds:
-            await self._fold([], {})
+            await self._fold([], [], {})
 
-    async def _fold(self, more: list[bytes], changes: dict[str, Any]) -> None:
-        saved = (
-            await self._store.now("journal", self.summary.id) if self.is_open else [self._opening]
-        )
-        entry = sealed(packer()([time(), *snapshot(replay([*saved, *more]))]))
-        await self._replace(evolve(self.summary, saved_at=time(), **changes), entry)
+    async def _fold(
+        self, more: list[bytes], tape: list[bytes], changes: dict[str, Any]
+    ) -> Progress:
+        progress = await self._progress(more)
+        entry = self._encode([time(), *snapshot(progress)])
+        await self._replace(_with_pauses(self.summary, progress, changes), entry, tape)
+        return progress
 
-    async def _amend(self, changes: dict[str, Any]) -> None:
+    async def _amend(self, tape: list[bytes], changes: dict[str, Any]) -> None:
         await self._open()
         if self.summary.status == "running":
-            self.summary = evolve(self.summary, saved_at=time(), **changes)
-            await self._store.now("write", self.summary)
+            may_wait = self._linked.selection.program.waits and changes["status"] != "completed"
+            progress = await self._progress([]) if may_wait else None
+            self.summary = _with_pauses(self.summary, progress, changes)
+            await self._store.now("write", self.summary, *[None] * bool(tape), *_chunk(tape))
 
-    async def _replace(self, summary: RunSummary, entry: bytes) -> None:
-        await self._store.now("write", summary, entry)
+    async def _progress(self, more: list[bytes]) -> Progress:
+        if self._opening is not None:
+            return replay([self._opening, *more])
+        return replay([*await self._store.now("journal", self.summary.id), *more])
+
+    async def _replace(self, summary: RunSummary, entry: bytes, tape: list[bytes]) -> None:
+        preamble, self._preamble = self._preamble, []
+        await self._store.now("write", summary, entry, *_chunk(preamble + tape))
         self.summary, self._opening = summary, None
         self._room = max(_LEAST_GROWTH, _SNAPSHOTS_OF_GROWTH * len(entry))
+        if preamble:
+            await self._store.now("save_bundle", summary.id, *self._linked.build)
 
-    def _entry(self, changes: list[Change]) -> bytes:
-        try:
-            return sealed(self._pack([time(), *changes]))
-        except (TypeError, ValueError) as error:
-            states = (part for change in changes for part in change if type(part) is dict)
-            raise unstorable(states, error) from None
+
+def _with_pauses(
+    summary: RunSummary, progress: Progress | None, more: dict[str, Any]
+) -> RunSummary:
+    """The first pause speaks for a suspended run."""
+    pauses = [pause.listed() for pause in progress.pauses()] if progress else []
+    if more.get("status") == "suspended":
+        more = more | {key: pauses[0][key] for key in pauses[0] if key != "id"}
+    return evolve(summary, saved_at=time(), pauses=pauses, **more)
+
+
+def _chunk(tape: list[bytes]) -> tuple[bytes, ...]:
+    """Only the store of a recorded run is given this argument."""
+    return (sealed(b"".join(tape)),) if tape else ()

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ....ir.text import brief
 from ...errors import RunError
@@ -11,6 +11,7 @@ from ...machine.code import Linked, callee
 from ...values import State, detached
 from ..errors import caused_by
 from ..journal.progress import Path
+from ..stores.encoding import fingerprint
 
 Subject = Literal["checkpoint", "session"]
 
@@ -56,6 +57,29 @@ def declared(linked: Linked, subject: Subject) -> tuple[Migration, ...]:
     return registered(listed, subject)
 
 
+def chain_for(version: str, linked: Linked, given: Iterable[Migration] | None) -> list[Migration]:
+    """Return what takes a run that was saved under `version` to the program at hand."""
+    known = None if given is None else registered(given, "checkpoint")
+    if version == (goal := linked.schemas[0].declared.version):
+        return []
+    known = declared(linked, "checkpoint") if known is None else known
+    return shortest_chain(known, version, goal, "checkpoint")
+
+
+def noting(chain: list[Migration], log: list[Any]) -> list[Migration]:
+    """Have a chain log, for each state, its graph's path, its fingerprint and what it becomes."""
+
+    def before(state: State, path: Path) -> State:
+        log.append([list(path), fingerprint(state)])
+        return state
+
+    def after(state: State) -> State:
+        log[-1].append(state)
+        return state
+
+    return chain and [evolve(chain[0], migrate=before), *chain, evolve(chain[-1], migrate=after)]
+
+
 def shortest_chain(
     migrations: Sequence[Migration], start: str, goal: str, subject: Subject
 ) -> list[Migration]:
@@ -98,7 +122,7 @@ def migrated(
             message = f"the migration {step} needs the handler `{step.migrate}`, which is missing"
             help = "supply it with `--handlers` or `handlers=`"
             raise _error(subject, "failed", message, step.from_version, step.to_version, help)
-        arguments = (detached(state), path)[: 2 if callee(function, 1, False).wants_context else 1]
+        arguments = (detached(state), path)[: 2 if callee(function, 1).wants_context else 1]
         try:
             result = function(*arguments)
             if not isinstance(result, Mapping):

@@ -2,13 +2,15 @@
 
 import inspect
 import os
-from collections.abc import Awaitable, Coroutine
-from contextlib import ExitStack
+import time
+from collections.abc import Awaitable, Coroutine, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakValueDictionary
 
-from ...machine.coroutines import awaited, without_loop
-from .memory import MemoryStore
+from ...machine.coroutines import awaited, on_new_loop, without_loop
+from .addresses import opened
+from .memory import MemoryStore, ObjectStore
 from .protocol import Store
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _THREADS_PER_STORE = 2
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.004, 0.2
 _METHODS = [name for name in dir(Store) if not name.startswith("_")]
 
 _pools: "WeakValueDictionary[object, Threads]" = WeakValueDictionary()
@@ -28,6 +31,24 @@ def is_async(store: object) -> bool:
     if isinstance(store, str | os.PathLike) or type(store) is MemoryStore:
         return False
     return any(inspect.iscoroutinefunction(getattr(store, name, None)) for name in _METHODS)
+
+
+@contextmanager
+def blocking(store: Any, *, create: bool = False) -> Iterator[Any]:
+    """Yield a store, or the one at an address, with methods that are all plain functions."""
+    with opened(store, create=create) as found:
+        yield _Blocking(found) if is_async(found) else found
+
+
+class _Blocking:
+    def __init__(self, store: Any) -> None:
+        self._store = store
+
+    def __getattr__(self, name: str) -> Any:
+        method = getattr(self._store, name)
+        if not inspect.iscoroutinefunction(method):
+            return method
+        return lambda *arguments: on_new_loop(method(*arguments))
 
 
 class Access:
@@ -44,6 +65,7 @@ class Access:
         self._is_async = is_async(store)
         self._may_block = may_block or getattr(store, "instant", type(store) is MemoryStore)
         self.is_inline = self._may_block and not self._is_async
+        self.keeps_objects = type(store) is ObjectStore
         self._held = ExitStack()
         self._claims: list[str] = []
         self._last: Future[Any] | None = None
@@ -69,6 +91,27 @@ class Access:
             return taken
 
         return self.in_turn(job())
+
+    async def wait_for_claim(self, key: str, may_sleep: bool) -> None:
+        """No store can tell when a claim is free, so this asks again and again."""
+        import asyncio
+        import random
+
+        seconds = _SHORTEST_WAIT
+        while not await self.claim(key):
+            delay, seconds = random.uniform(0, seconds), min(2 * seconds, _LONGEST_WAIT)
+            time.sleep(delay) if may_sleep else await asyncio.sleep(delay)
+
+    def release(self, key: str) -> Awaitable[None]:
+        async def job() -> None:
+            self._claims.remove(key)
+            await self.now("release", key)
+
+        return self.in_turn(job())
+
+    def has(self, method: str) -> bool:
+        """Tell whether the store, which must be open, has an optional method."""
+        return hasattr(self._store, method)
 
     def close(self) -> Awaitable[None]:
         async def job() -> None:
@@ -123,9 +166,7 @@ class Access:
 
     def _opened(self) -> Any:
         if self._store is None:
-            from .sqlite import SQLiteStore
-
-            self._store = self._held.enter_context(SQLiteStore(self._given, create=self._create))
+            self._store = self._held.enter_context(opened(self._given, create=self._create))
         return self._store
 
     def _threads(self) -> "Threads":

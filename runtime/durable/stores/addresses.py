@@ -67,12 +67,24 @@ def _open(address: str, create: bool) -> Named:
         message = f"cannot open the store {public(address)}: fixir knows no `{url[1]}://`"
         help = "give the path of an SQLite file, or a URL that begins with `postgresql://`"
         raise StoreError("store_unavailable", message, help=help)
+    return _postgres()(address, create=create)
+
+
+def _postgres() -> "type[PostgresStore]":
     try:
         from .postgres import PostgresStore
-    except ModuleNotFoundError as error:
-        message = f"a PostgreSQL store needs the package `{error.name}`"
-        raise FixirError("missing_extra", message, help="install `fixir[postgres]`") from None
-    return PostgresStore(address, create=create)
+    except ImportError as error:
+        message = f"a PostgreSQL store needs psycopg 3 and its pool: {error}".partition("\n")[0]
+        help = "in a clone of fixir, run `pip install '.[postgres]'`"
+        raise FixirError("missing_extra", message, help=help) from None
+    return PostgresStore
+
+
+def __getattr__(name: str) -> object:
+    """`fixir.PostgresStore` comes this way, so that a missing extra is named."""
+    if name != "PostgresStore":
+        raise AttributeError(name)
+    return _postgres()
 
 
 if hasattr(os, "register_at_fork"):  # A child must not use its parent's connections.

@@ -1,7 +1,8 @@
 """Stored values: msgpack that reads back equal to what was written, behind a checksum."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from hashlib import blake2b
 from typing import Any
 from zlib import crc32
 
@@ -89,16 +90,16 @@ class Encoder:
                 warnings.warn(printable(message), RuntimeWarning, stacklevel=1)
 
 
-def packer() -> Callable[[object], bytes]:
-    return Encoder().pack
+def fingerprint(value: object) -> bytes | None:
+    """Return a digest of plain data, and None for anything else."""
+    try:
+        return blake2b(Encoder().pack(value), digest_size=16).digest()
+    except (TypeError, ValueError):
+        return None
 
 
 def sealed(packed: bytes) -> bytes:
     return crc32(packed).to_bytes(4) + packed
-
-
-def unstorable(states: Any, error: Exception) -> StoreError:
-    return Encoder()._refusal(list(states), error)
 
 
 def unsealed(data: bytes) -> Any:

@@ -1,8 +1,9 @@
 """A store that lasts as long as its process."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import islice
+from typing import Any
 
 from .encoding import decode_session, decode_summary, encode_session, encode_summary
 from .protocol import RunSummary, SessionRecord, SessionSummary, Status
@@ -10,6 +11,9 @@ from .protocol import RunSummary, SessionRecord, SessionSummary, Status
 
 class MemoryStore:
     """It takes the same values as `SQLiteStore`, so what works in a test also works on disk."""
+
+    _encode: Callable[[RunSummary], Any] = staticmethod(encode_summary)
+    _decode: Callable[[Any], RunSummary] = staticmethod(decode_summary)
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -38,7 +42,7 @@ class MemoryStore:
     def write(
         self, summary: RunSummary, snapshot: bytes | None = None, record: bytes | None = None
     ) -> None:
-        encoded = encode_summary(summary)
+        encoded = self._encode(summary)
         with self._lock:
             self._summaries[summary.id] = summary.status, encoded
             self._run_of[summary.invocation_id] = summary.id
@@ -56,7 +60,7 @@ class MemoryStore:
     def summary(self, invocation_id: str) -> RunSummary | None:
         with self._lock:
             run_id = self._run_of.get(invocation_id)
-            return None if run_id is None else decode_summary(self._summaries[run_id][1])
+            return None if run_id is None else self._decode(self._summaries[run_id][1])
 
     def journal(self, run_id: str) -> list[bytes]:
         return list(self._journals.get(run_id, ()))
@@ -68,7 +72,7 @@ class MemoryStore:
         with self._lock:
             runs = reversed(self._summaries.values())
             found = (data for status, data in runs if statuses is None or status in statuses)
-            return list(map(decode_summary, islice(found, limit)))
+            return list(map(self._decode, islice(found, limit)))
 
     def delete(self, run_id: str) -> None:
         with self._lock:
@@ -106,3 +110,10 @@ class MemoryStore:
     def sessions(self) -> list[SessionSummary]:
         summaries = [SessionSummary(*row[:3]) for row in list(self._sessions.values())]
         return sorted(summaries, key=lambda about: about.updated_at, reverse=True)
+
+
+class ObjectStore(MemoryStore):
+    """Where a flow keeps the runs that have no store. It packs nothing, and so takes any value."""
+
+    instant = True
+    _encode = _decode = staticmethod(lambda summary: summary)

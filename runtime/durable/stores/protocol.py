@@ -50,8 +50,8 @@ class RunSummary:
     `location` name the node that it got to. `signal_id` and `metadata` say what a suspended run
     waits for, `attempt_index` is that of the node which will run again, and `signal` is the
     payload that last woke it. `pauses` has the `id`, `signal_id`, `metadata`, `trace` and
-    `location` of each pause that is pending. `digest` is that of the build which last ran it, and
-    `session_base` tells its own changes to its session from those of other runs.
+    `location` of each pause that is pending. `digest` is that of the build which last ran it.
+    `answers` has the id, the signal id and the payload of those given since it was last suspended.
     """
 
     id: str
@@ -72,7 +72,8 @@ class RunSummary:
     attempt_index: int = 0
     pauses: list[dict[str, Any]] = Factory(list)
     digest: str = ""
-    session_base: dict[str, Any] | None = None
+    answers: list[list[Any]] = Factory(list)
+    is_recorded: bool = False
 
 
 @frozen

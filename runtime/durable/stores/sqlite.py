@@ -148,7 +148,8 @@ class SQLiteStore(AbstractContextManager["SQLiteStore"]):
             )
             own = "key BETWEEN ?2 AND ?3 AND chunk NOT NULL"
             if snapshot is not None or record is not None:
-                move = f"INSERT INTO records SELECT NULL, ?1, chunk FROM journal WHERE {own} ORDER BY key"
+                chunks = f"SELECT NULL, ?1, chunk FROM journal WHERE {own} ORDER BY key"
+                move = f"INSERT INTO records {chunks}"
                 if db.execute(move, (run, first, last)).rowcount and snapshot is None:
                     db.execute(f"UPDATE journal SET chunk = NULL WHERE {own}", (run, first, last))
             if record is not None:

@@ -17,8 +17,8 @@ from ....runtime.errors import RunError
 from ....runtime.flow import Flow, Result
 from ...values import shown
 from ..breakpoints import change_of
-from ..expressions import in_a_line
 from ..core import Debugger, Stop, exit_status
+from ..expressions import in_a_line
 from ..moments import Motion, MotionKind
 from ..stack import thread_name
 from .breakpoints import ClientBreakpoints

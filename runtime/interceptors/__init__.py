@@ -1,0 +1,1 @@
+"""What `link` may put between the interpreter and the host's code."""
