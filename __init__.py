@@ -31,6 +31,7 @@ _HOMES = {
     "runtime.events.delivery": "Observer",
     "runtime.events.event": "Emitted IsolationEvent NodeEvent",
     "runtime.flow": "Flow Result link",
+    "runtime.replay.playback": "replay",
     "runtime.result": "Pause",
     "runtime.machine.clock": "Clock",
     "runtime.machine.context": "Context",
@@ -85,6 +86,7 @@ if TYPE_CHECKING:
     from .runtime.machine.run import DrainSummary as DrainSummary
     from .runtime.machine.run import current_session_id as current_session_id
     from .runtime.machine.suspension import Descriptor as Descriptor
+    from .runtime.replay.playback import replay as replay
     from .runtime.result import Pause as Pause
     from .tools.library.workspace import Workspace as Workspace
 

@@ -26,9 +26,10 @@ from .versions import NEWEST_FORMAT, bundle_format
 
 BUNDLE_MAGIC = b"\x89FXB"
 MAP_MAGIC = b"\x89FXM"
+RUN_MAGIC = b"\x89FXR"
 
 _HEADER = struct.Struct(">4sH32s")
-_KINDS = {BUNDLE_MAGIC: "bundle", MAP_MAGIC: "source map"}
+_KINDS = {BUNDLE_MAGIC: "bundle", MAP_MAGIC: "source map", RUN_MAGIC: "recorded run"}
 
 
 @frozen

@@ -57,7 +57,7 @@ class Program:
         return tuple(self.places[index].name for index in self.lineage(place))
 
     def trace(self, place: int, instances: Mapping[int, int | None] | None = None) -> str:
-        """Return `outer > each[2] > node`. `instances` has the indices, by their fan-out's place."""
+        """Return `outer > each[2] > node`. `instances` has indices by their fan-out's place."""
         lineage = self.lineage(place)
         indices = map((instances or {}).get, lineage)
         return indexed(zip(self.path(place), indices, strict=True))

@@ -14,7 +14,7 @@ from collections.abc import (
 )
 from contextlib import aclosing
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypedDict, TypeVar, Unpack
 
 from ..ir.bundle import Bundle
 from ..ir.limits import DEFAULT_LIMITS, Limits
@@ -63,6 +63,15 @@ class RunOptions(TypedDict, total=False):
     record: bool
     session_id: str | None
     sessions: "Sessions | None"
+
+
+class Runnable(Protocol):
+    """What tools need of a `Flow`, and what a replay has too."""
+
+    linked: Linked
+
+    @property
+    def run(self) -> Callable[..., Result]: ...
 
 
 def link(
@@ -228,11 +237,21 @@ class Flow:
         **options: Any,
     ) -> Invocation:
         invocation = Invocation(self.linked, self._shared, **options)
+        if observers or watchers or self._attached or stream:
+            self._equip(invocation, stream, observers, watchers)
+        return invocation
+
+    def _equip(
+        self,
+        invocation: Invocation,
+        stream: "Stream | None" = None,
+        observers: Iterable[Observing] = (),
+        watchers: Iterable[Watcher] = (),
+    ) -> None:
         if observers or self._attached or stream:
             watchers = [*self._observe(invocation, stream, list(observers)), *watchers]
         if watchers:
             watch(invocation.run, list(watchers))
-        return invocation
 
     def _observe(
         self, invocation: Invocation, stream: "Stream | None", given: Sequence[Observing]

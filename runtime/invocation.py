@@ -180,7 +180,7 @@ class Invocation(LocalHost):
             if self._store is None and self._sessions is None and not run.program.waits:
                 state = run.linked.initial_state(input)
             else:
-                state = await self._in_time(self._durable().begin(input))
+                state = await self._in_time(self._begin(input))
         except Fault as fault:
             message = f"the input does not fit: {fault}"
             error = RunError(fault.category, message, help=fault.help, details=fault.details)
@@ -189,6 +189,9 @@ class Invocation(LocalHost):
                 self._finish(error)
             raise error from None
         return await self._execute(0, state)
+
+    async def _begin(self, input: Mapping[str, Any] | None) -> State:
+        return await self._durable().begin(input, {})
 
     async def _resume(self, request: tuple[Any, ...]) -> Result:
         from .durable.resume.checks import Request

@@ -223,6 +223,10 @@ class _Linker:
         return Diagnostic(code, message, span, help=help, source=self.selection.source)
 
 
+def is_intrinsic(name: str) -> bool:
+    return bool(_intrinsic(name) or _intrinsic(name, wraps=True))
+
+
 def _intrinsic(name: str, wraps: bool = False) -> Handler | None:
     if not name.startswith(("fixir.", "mock.")):
         return None

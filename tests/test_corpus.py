@@ -17,7 +17,8 @@ def test_a_generated_fixture_gives_its_final_state_from_a_saved_bundle(name, tmp
 
 def test_every_fixture_checks_and_compiles(tmp_path):
     checked = cli("check", corpus("openarmature"), "--format", "json")
-    assert {found["severity"] for found in json.loads(checked.stdout)["diagnostics"]} == {"warning"}
+    severities = {found["severity"] for found in json.loads(checked.stdout)["diagnostics"]}
+    assert severities == {"warning", "note"}
     compiled = cli("compile", corpus("openarmature"), "-o", tmp_path)
     assert (checked.returncode, compiled.returncode) == (0, 0)
     sources = len(list(corpus("openarmature").glob("*/*.yaml")))

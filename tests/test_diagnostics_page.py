@@ -17,7 +17,7 @@ EXAMPLES = [
     for section in PAGE.split("\n## ")
     for row in re.findall(r"^\| `(\w+)`.* \| `([^`]+)` \|$", section, re.MULTILINE)
 ]
-RAISERS = re.compile(r"(Error|Fault|Refusal|Diagnostic|Trap|\.error|\.warning|complain)$")
+RAISERS = re.compile(r"(Error|Fault|Refusal|Diagnostic|Trap|\.error|\.warning|\.note|complain)$")
 
 
 def changed(example):

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 
 from attrs import evolve, fields_dict, frozen
 
-from ..ir.bundle import BUNDLE_MAGIC, MAP_MAGIC, Bundle, from_bytes
+from ..ir.bundle import BUNDLE_MAGIC, MAP_MAGIC, RUN_MAGIC, Bundle, from_bytes
 from ..ir.errors import FixirError
 from ..ir.files import read_bytes, read_within, reading
 from ..ir.limits import Limits
@@ -17,7 +17,7 @@ from .terminal import show
 
 STANDARD_INPUT = "-"
 SOURCE_SUFFIXES = (".yaml", ".yml", ".json", ".fxir")
-BUNDLE_SUFFIX = ".fxb"
+BUNDLE_SUFFIX, RUN_SUFFIX = ".fxb", ".fxrun"
 
 
 @frozen
@@ -53,17 +53,21 @@ def limits_of(arguments: argparse.Namespace) -> Limits:
     return Limits(**dict(arguments.limit))
 
 
-def open_bundle(arguments: argparse.Namespace) -> Bundle:
-    """Load or compile the FILE argument, and show the compiler's warnings."""
-    bundle = bundle_at(arguments.file, arguments.map, limits_of(arguments))
+def open_bundle(arguments: argparse.Namespace, file: tuple[str, bytes] | None = None) -> Bundle:
+    """Load or compile the FILE argument, unless that is read already, and show the warnings."""
+    limits = limits_of(arguments)
+    bundle = bundle_of(*(file or read_argument(arguments.file, limits)), arguments.map, limits)
     for warning in bundle.warnings:
         show(warning)
     return bundle
 
 
 def bundle_at(path: str, map_path: str | None, limits: Limits) -> Bundle:
-    """Load a bundle, or compile a source. Errors in a source's run name it by `path`."""
-    name, raw = read_argument(path, limits)
+    return bundle_of(*read_argument(path, limits), map_path, limits)
+
+
+def bundle_of(name: str, raw: bytes, map_path: str | None, limits: Limits) -> Bundle:
+    """Load a bundle, or compile a source. Errors in a source's run call it by that `name`."""
     if is_bundle(name, raw):
         bundle = from_bytes(raw, name, limits)
     else:
@@ -97,7 +101,12 @@ def output_path(text: str) -> str:
 
 
 def is_bundle(name: str, raw: bytes) -> bool:
-    return raw.startswith((BUNDLE_MAGIC, MAP_MAGIC)) or name.lower().endswith(BUNDLE_SUFFIX)
+    is_binary = raw.startswith((BUNDLE_MAGIC, MAP_MAGIC, RUN_MAGIC))
+    return is_binary or name.lower().endswith((BUNDLE_SUFFIX, RUN_SUFFIX))
+
+
+def is_recorded_run(name: str, raw: bytes) -> bool:
+    return raw.startswith(RUN_MAGIC) or name.lower().endswith(RUN_SUFFIX)
 
 
 def find(paths: Iterable[str], suffixes: tuple[str, ...] = SOURCE_SUFFIXES) -> Iterator[Found]:

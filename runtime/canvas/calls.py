@@ -46,7 +46,7 @@ class NodeCall:
             try:
                 result = await call(callee, context, inputs)
             except Suspend as suspension:
-                frame.pc, suspension.update = pc, granted.written(state)
+                suspension.update = granted.written(state)
                 raise
         elif type(result := callee.function(inputs)) is not dict:
             result = await awaited(result, run.has_loop)

@@ -1,7 +1,7 @@
 """The `ctx` of a canvas handler. As in the canvas, its other attributes are the node's own."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from ...ir.instructions import Call
 from ..machine.context import Context
@@ -52,6 +52,11 @@ class NodeContext(_Firing):
         """A dict that is this node's own for the whole run."""
         states: dict[str, dict[Any, Any]] = self.run.memory.setdefault(PRIVATE, {})
         return states.setdefault(self.node_id, {})
+
+    def suspend(self, *arguments: Any, **options: Any) -> NoReturn:
+        """As for any handler. The signal gives this node's outputs, or more inputs to run again."""
+        self.frame.pc = self.pc
+        super().suspend(*arguments, **options)
 
     def _outermost(self, update: Mapping[str, Any]) -> State:
         return self._state | self.containers.written(self._state)

@@ -88,9 +88,12 @@ class Lifecycle:
             with suppress(Exception):
                 await wait
 
-    async def begin(self, given: Mapping[str, Any] | None) -> State:
-        """Return the state to start from, which is in the store by then."""
-        run, kept = self._run, State()
+    async def begin(self, given: Mapping[str, Any] | None, kept: State) -> State:
+        """Return the state to start from, which is in the store by then.
+
+        `kept` stands for a session, if the run has none.
+        """
+        run = self._run
         await self._store.open()
         self._records = self._storage.record
         if self._records and not self._store.has("record"):
@@ -99,7 +102,7 @@ class Lifecycle:
         if session := self._bind_session():
             state, kept = await session.initial_state(given)
         else:
-            state = run.linked.initial_state(given)
+            state = (CanvasSession if self._is_canvas else Session).start(run, kept, given)
         if self._storage.store is not None or run.program.waits:
             try:
                 recorder = await self._create(state, input=given, session=kept)

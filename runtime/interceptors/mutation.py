@@ -15,7 +15,7 @@ from ..values import ATOMS, State, StateView, Update, detached, settled
 async def check_mutation(
     context: Context, callee: Callee, arguments: tuple[Any, ...], proceed: Proceed
 ) -> Any:
-    """What a handler once returned is part of a state by now, so those of all frames are checked."""
+    """What a handler once returned is in a state by now, so those of all frames are checked."""
     if callee.is_intrinsic or not arguments or not isinstance(view := arguments[0], StateView):
         return await proceed(*arguments)
     states = [view._state, *(frame.outer for frame in context.frame.lineage())]

@@ -61,9 +61,7 @@ class Entry:
 
 def is_recorded(callee: Callee) -> bool:
     """An intrinsic does the same again, unless it depends on the time or on the order of calls."""
-    return not callee.is_intrinsic or callee.name.startswith(
-        ("fixir.timeout", "mock.flaky", "calls_llm")
-    )
+    return not callee.is_intrinsic or callee.name.startswith(("fixir.timeout", "mock.flaky"))
 
 
 def section_of(frame: Frame) -> Any:

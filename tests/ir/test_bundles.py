@@ -62,8 +62,8 @@ def test_every_truncation_and_every_altered_byte_is_refused():
 
 def test_a_newer_bundle_and_an_oversized_one_say_so(tmp_path):
     data = build(SOURCE).to_bytes()
-    with pytest.raises(fixir.BundleError, match="format version 2"):
-        from_bytes(data[:4] + b"\0\2" + data[6:])
+    with pytest.raises(fixir.BundleError, match="format version 3"):
+        from_bytes(data[:4] + b"\0\3" + data[6:])
     (tmp_path / "f.fxb").write_bytes(data)
     with pytest.raises(fixir.FixirError, match="limit of 100 bytes"):
         fixir.load(tmp_path / "f.fxb", limits=fixir.Limits(bundle_bytes=100))

@@ -1,6 +1,7 @@
 """Step through a run at a prompt, in terms of its source. The commands are pdb's: try `help`.
 
 fixir debug flow.yaml --handlers handlers.py
+fixir debug flow.yaml --store runs.db --replay RUN_ID
 printf 'break flow.yaml:18\\ncontinue\\nwhere\\n' | fixir debug flow.fxb
 """
 
@@ -19,16 +20,14 @@ from ...ir.text import printable
 from ..debugger.core import exit_status
 from ..debugger.history import DEFAULT_HISTORY
 from ..debugger.prompt import Console, Prompt
-from ..files import STANDARD_INPUT, add_file_arguments, open_bundle
+from ..files import STANDARD_INPUT, add_file_arguments
 from ..terminal import has_colour, say
 from .options import (
     add_input_argument,
     add_link_arguments,
-    host_module,
-    json_argument,
-    link_flow,
     positive,
 )
+from .target import Target, add_replay_arguments, check_store_is_for_replay
 
 _PROMPT = "(fixir) "
 
@@ -37,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_file_arguments(parser)
     add_input_argument(parser)
     add_link_arguments(parser)
+    add_replay_arguments(parser)
     parser.add_argument(
         "--history",
         metavar="N",
@@ -52,8 +52,9 @@ def main(arguments: argparse.Namespace) -> int:
         or arguments.input == f"@{STANDARD_INPUT}"
     ):
         arguments.parser.error("standard input is where the commands come from")
-    bundle, given = open_bundle(arguments), json_argument(arguments, "input")
-    flow = link_flow(bundle, host_module(arguments), arguments)
+    check_store_is_for_replay(arguments)
+    target = Target.of(arguments)
+    given, flow = target.input(), target.link()
     out = sys.stdout
     reader = _Keyboard(out) if sys.stdin.isatty() else _Script(out)
     console = Console(reader.read, lambda line: print(line, file=out, flush=True), has_colour(out))

@@ -32,6 +32,9 @@ def add_invocation_arguments(parser: argparse.ArgumentParser) -> None:
     add_trace_argument(parser)
     add_executor_arguments(parser)
     parser.add_argument(
+        "--record", action="store_true", help="keep all that handlers return, for --replay"
+    )
+    parser.add_argument(
         "--timeout", metavar="SECONDS", type=_seconds, help="fail the run once it takes longer"
     )
     parser.add_argument(
@@ -74,7 +77,7 @@ def invoke(
     try:
         with executor_for(arguments) as executor, reporting(arguments) as options:
             options |= RunOptions(executor=executor, flush_every=arguments.flush_every)
-            options["timeout"] = arguments.timeout
+            options |= RunOptions(timeout=arguments.timeout, record=arguments.record)
             if arguments.store is not None:
                 options["watchers"] = [announcer, *options.get("watchers", ())]
             result = call(options)

@@ -1,11 +1,13 @@
-"""List the runs in a store, newest first, or show or delete one.
+"""List the runs in a store, newest first, or show, export or delete one.
 
 fixir runs --store runs.db --status suspended --limit 20
 fixir runs --store runs.db --show RUN_ID
+fixir runs --store runs.db --export RUN_ID -o incident.fxrun
 fixir runs --store runs.db --delete RUN_ID
 """
 
 import argparse
+import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, get_args
@@ -13,10 +15,12 @@ from typing import Any, get_args
 from attrs import asdict
 
 from ...ir.errors import FixirError
+from ...ir.files import write_atomically
 from ...ir.text import counted
 from ...runtime.durable.runs import delete_run, list_runs, progress_of, up_to_date
 from ...runtime.durable.stores.addresses import opened
 from ...runtime.durable.stores.protocol import RunSummary, Status, Store, public
+from ..files import output_path
 from ..terminal import SUCCESS, print_json, print_table, say, to_json
 from .options import positive
 
@@ -30,21 +34,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", metavar="N", type=positive, help="list only the newest N")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--show", metavar="RUN_ID", help="print one run, with its saved state")
+    choice.add_argument("--export", metavar="RUN_ID", help="write a recorded run and its bundle")
     choice.add_argument("--delete", metavar="RUN_ID", help="remove one run that is not running")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", type=output_path, help="the .fxrun file to export to"
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:
     as_json = arguments.format == "json"
+    if (arguments.export is None) != (arguments.output is None):
+        arguments.parser.error("--export and -o go together")
     with opened(arguments.store) as store:
         if arguments.delete is not None:
             delete_run(store, _found(store, arguments.delete).id)
             say(f"deleted run {arguments.delete}")
+        elif arguments.export is not None:
+            _export(store, arguments)
         elif arguments.show is not None:
             details = _details(store, up_to_date(store, _found(store, arguments.show)))
             (print_json if as_json else _print_details)(details)
         else:
             _list(list_runs(store, arguments.status, arguments.limit), arguments)
     return SUCCESS
+
+
+def _export(store: Store, arguments: argparse.Namespace) -> None:
+    from ...runtime.replay.record import from_store
+
+    if os.path.realpath(arguments.output) == os.path.realpath(arguments.store):
+        raise FixirError("file_unwritable", f"writing {arguments.output} would destroy the store")
+    write_atomically(arguments.output, from_store(store, arguments.export).to_bytes())
+    say(f"wrote {arguments.output}, which holds all the data that the run was given")
 
 
 def _list(summaries: list[RunSummary], arguments: argparse.Namespace) -> None:
@@ -101,8 +122,8 @@ def _rows(summary: RunSummary) -> Iterator[tuple[str, ...]]:
         return " ".join(filter(None, [trace, location and f"({location})"]))
 
     places = [
-        f"{where(pause['trace'], pause['location'])} for `{pause['signal_id']}`, pause {pause['id']}"
-        for pause in summary.pauses[:_MOST_PAUSES]
+        f"{where(each['trace'], each['location'])} for `{each['signal_id']}`, pause {each['id']}"
+        for each in summary.pauses[:_MOST_PAUSES]
     ]
     if (more := len(summary.pauses) - _MOST_PAUSES) > 0:
         places.append(f"and {counted(more, 'more pause')}, which `--show` lists")

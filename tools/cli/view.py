@@ -2,8 +2,9 @@
 
 fixir view flow.yaml -o flow.html
 fixir view flow.fxb --run --handlers handlers.py -o run.html
+fixir view flow.yaml --store runs.db --replay RUN_ID -o run.html
 
-With --run, the page also steps through a run. If that fails, the page is
+With --run or --replay, the page also steps through a run. If that fails, the page is
 written all the same, and the exit status is 1.
 """
 
@@ -11,16 +12,18 @@ import argparse
 import os
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 
 from ...ir.errors import FixirError
 from ...ir.files import write_atomically
-from ..files import add_file_arguments, open_bundle, output_path
+from ..files import add_file_arguments, output_path
 from ..terminal import FAILURE, SUCCESS, SUSPENDED, say, show
 from ..viewer.page import Page
 from ..viewer.timeline import record
-from .options import add_input_argument, add_link_arguments, host_module, json_argument, link_flow
+from .options import add_input_argument, add_link_arguments
+from .target import Target, add_replay_arguments, check_store_is_for_replay
 
-_STATUS = {"completed": SUCCESS, "failed": FAILURE, "suspended": SUSPENDED}
+_STATUS = {"completed": SUCCESS, "failed": FAILURE, "suspended": SUSPENDED, "crashed": FAILURE}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,19 +34,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--run", action="store_true", help="run it, and add a timeline of the run")
     add_input_argument(parser)
     add_link_arguments(parser)
+    add_replay_arguments(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     _check(arguments)
-    bundle = open_bundle(arguments)
+    target = Target.of(arguments)
+    flow = target.link() if target.record is not None else None
     # It is drawn before it is run, so that a graph too large to draw calls no handler in vain.
-    page = Page.of(bundle.select(arguments.case), os.path.basename(arguments.file))
+    case = arguments.case if flow is None else flow.linked.selection.case.name
+    page = Page.of(target.bundle, case, os.path.basename(arguments.file))
     timeline = None
-    if arguments.run:
-        given = json_argument(arguments, "input")
-        flow = link_flow(bundle, host_module(arguments), arguments)
+    if arguments.run or flow is not None:
+        given, flow = target.input(), flow or target.link()
         with redirect_stdout(sys.stderr):
-            timeline = record(flow, given, arguments.max_steps)
+            run = partial(flow.run, given, max_steps=arguments.max_steps)
+            timeline = record(flow.linked.selection.program, run)
     if timeline and timeline.error:
         show(timeline.error)
     write_atomically(arguments.output, page.html(timeline).encode())
@@ -52,10 +58,18 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> None:
+    check_store_is_for_replay(arguments)
     for option in ("input", "handlers", "ports"):
-        if getattr(arguments, option) is not None and not arguments.run:
+        if getattr(arguments, option) is not None and not (arguments.run or arguments.replay):
             arguments.parser.error(f"--{option} needs --run")
     given = arguments.input[1:] if (arguments.input or "").startswith("@") else None
-    sources = (arguments.file, arguments.map, arguments.handlers, arguments.ports, given)
+    sources: tuple[str | None, ...] = (
+        arguments.file,
+        arguments.map,
+        arguments.handlers,
+        arguments.ports,
+        given,
+    )
+    sources += arguments.store, arguments.replay
     if os.path.realpath(arguments.output) in map(os.path.realpath, filter(None, sources)):
         raise FixirError("file_unwritable", f"writing {arguments.output} would destroy an input")

@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol
 from attrs import frozen
 
 from ...runtime.errors import RunError
-from ...runtime.flow import Flow, Result
+from ...runtime.flow import Result, Runnable
 from ..terminal import FAILURE, SUCCESS, SUSPENDED
 from .breakpoints import Breakpoint, Breakpoints
 from .history import History
@@ -40,7 +40,7 @@ class FrontEnd(Protocol):
 
 def exit_status(outcome: Result | RunError | None) -> int:
     """To abandon a run is no failure."""
-    if isinstance(outcome, RunError):
+    if isinstance(outcome, RunError) or (outcome and outcome.outcome == "crashed"):
         return FAILURE
     return SUSPENDED if outcome and outcome.outcome == "suspended" else SUCCESS
 
@@ -52,7 +52,7 @@ class _Abandoned(BaseException):
 class Debugger:
     """One run. Unless it is stopped, one may only pause it, abandon it or set breakpoints."""
 
-    def __init__(self, flow: Flow, front_end: FrontEnd, history: int) -> None:
+    def __init__(self, flow: Runnable, front_end: FrontEnd, history: int) -> None:
         self.selection = flow.linked.selection
         self.limits = flow.linked.limits
         self.breakpoints = Breakpoints(self.selection, front_end.warn)

@@ -59,8 +59,8 @@ class History(Watcher):
         last = self.moments[-1]
         if isinstance(outcome, RunError):
             last = evolve(self._failures.get(outcome.frames, (last, 0))[0], error=outcome)
-        elif self._suspended_at is not None:
-            last = self._suspended_at
+        elif outcome.outcome != "completed":
+            last = self._suspended_at or last
         else:
             *_, root = last.thread.ancestry()
             self._cross_composites(root.frame, None, last.state)
@@ -68,6 +68,10 @@ class History(Watcher):
         self._add(evolve(last, serial=self._serial, kind="end"))
 
     def enter(self, frame: Frame, state: State) -> None:
+        if frame.parent is None and self.threads:  # A replay goes on as one thread, past a resume.
+            main, self._suspended_at = next(iter(self.threads.values())), None
+            self._end(list(main.children))
+            self.threads, main.frame = {frame.strand: main}, frame
         if frame.strand not in self.threads:
             fork = self.threads[frame.parent.strand].latest if frame.parent else None
             thread = self.threads[frame.strand] = Thread(next(self._numbers), frame, fork)

@@ -7,8 +7,8 @@ from typing import cast, get_args
 from attrs import frozen
 
 from ...ir.errors import FixirError
-from ...ir.text import counted, printable
-from ...runtime.flow import Flow, Result
+from ...ir.text import counted, listed, printable
+from ...runtime.flow import Result, Runnable
 from ..values import shown
 from .breakpoint_commands import BreakpointCommands
 from .commands import Action, help_text, misuse, number, parse, pieces
@@ -32,7 +32,7 @@ class Console:
 
 
 class Prompt:
-    def __init__(self, flow: Flow, console: Console, history: int) -> None:
+    def __init__(self, flow: Runnable, console: Console, history: int) -> None:
         self.debugger = Debugger(flow, self, history)
         self.waiting = False
         self._selection = flow.linked.selection
@@ -120,10 +120,12 @@ class Prompt:
             yield moment.error.render(self._console.colour)
             yield "\nThe run failed here:"
         elif stop.reason == "end" and isinstance(outcome, Result):
-            if outcome.descriptor is None:
+            if outcome.outcome == "completed":
                 yield f"The run completed: {shown(outcome.state, None)}"
                 return
-            yield printable(f"The run is suspended here, for `{outcome.descriptor.signal_id}`:")
+            signals = listed(pause.signal_id for pause in outcome.pauses)
+            waits = f"The run is suspended here, for {signals}:"
+            yield printable(waits if signals else "The recorded run got no further than this:")
         yield from self._position()
         if waiting := len(self.debugger.postponed):
             yield f"Other threads hit {counted(waiting, 'breakpoint')}: `continue` goes there."

@@ -33,7 +33,8 @@ class Box:
 class Arrow:
     """An `edge` carries control, a `wire` a value, and a `loop` a value to the next round.
 
-    `address` is that of the instruction that it stands for.
+    `address` is that of the instruction that it stands for. A value goes from one of the source's
+    `ports` to one of the target's.
     """
 
     source: int
@@ -41,6 +42,7 @@ class Arrow:
     label: str = ""
     kind: ArrowKind = "edge"
     address: int | None = None
+    ports: tuple[str, str] | None = None
 
 
 @frozen
@@ -92,7 +94,8 @@ def _with_wires(program: Program, boxes: list[Box]) -> Outline:
         for wire in op.wires if isinstance(op, Start | Send) else ():
             label = wire.output if wire.output == wire.input else f"{wire.output} → {wire.input}"
             ends = box(place, "start"), box(wire.target, "end")
-            arrows.setdefault((place, wire), Arrow(*ends, label, kind, address))
+            arrow = Arrow(*ends, label, kind, address, (wire.output, wire.input))
+            arrows.setdefault((place, wire), arrow)
     return Outline(tuple(boxes), tuple(arrows.values()))
 
 

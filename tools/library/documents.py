@@ -38,6 +38,7 @@ SHARED_CONTAINERS = "shared_containers"
 """The key that names those containers of a graph node which belong to the graph around it."""
 
 _DEEPEST_INDENT = 24  # Below it all stays on one line, or a file would grow as its depth squared.
+_DEEPEST_LISTED = 100
 _scalar = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
@@ -84,7 +85,7 @@ def without_reply_keys(graph: Document) -> Document:
 
 
 def is_drawable(graph: Document) -> bool:
-    """Say whether every part, at any depth, has the keys without which the canvas cannot load it."""
+    """Say whether every part, at any depth, has the keys that the canvas needs to load it."""
     levels = [graph]
     for level in levels:
         for kind, keys in NEEDED.items():
@@ -94,6 +95,16 @@ def is_drawable(graph: Document) -> bool:
         inner = (node.get("subgraph") for node in level.get("nodes") or ())
         levels += (each for each in inner if isinstance(each, dict))
     return True
+
+
+def is_too_deep(graph: Document) -> bool:
+    """Say whether a usual JSON parser would give up on it, and so on any listing that held it."""
+    level = [graph]
+    for _ in range(_DEEPEST_LISTED):
+        nodes = (n for each in level if isinstance(each.get("nodes"), list) for n in each["nodes"])
+        inner = (node.get("subgraph") for node in nodes if isinstance(node, dict))
+        level = [each for each in inner if isinstance(each, dict)]
+    return bool(level)
 
 
 def _has(item: object, keys: tuple[str, ...]) -> bool:

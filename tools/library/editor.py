@@ -33,8 +33,7 @@ _OUTPUTS = {
     "graphIn": {"value": _ANY},
 }
 _DECLARED = {"llmCall": _TEXT, "imageViewer": "IMAGE"}
-"""The types whose inputs are their `config.ports`, each with the wire type that those default to.
-"""
+"""The types whose inputs are their `config.ports`, each with those ports' default wire type."""
 
 
 def for_editor(graph: Document) -> Document:
@@ -63,7 +62,7 @@ def _slots(iter_in: Document, partner: Document, wired: list[str]) -> list[Docum
     slots: dict[str, Document] = {}
     for prefix, origin, ports in writers:
         for port in ports:
-            slot = {
+            slot: Document = {
                 "name": f"{prefix}{port['name']}",
                 "wire_type": port.get("wire_type") or _ANY,
                 "persist": bool(port.get("persist", origin == ITER_OUT)),
@@ -92,9 +91,8 @@ def wire_report(graph: Document) -> dict[str, Any]:
         checked += 1
         if not _fits(given, taken):
             source, target = (f"`{node['id']}.{handle}`" for node, handle in ends)
-            errors.append(
-                f"the edge '{edge['id']}' carries {given} from {source} into {target}, which takes {taken}"
-            )
+            way = f"from {source} into {target}, which takes {taken}"
+            errors.append(f"the edge '{edge['id']}' carries {given} {way}")
     coverage = {
         "checked": checked,
         "skipped": skipped,

@@ -15,7 +15,15 @@ from starlette.responses import Response
 from ...ir.errors import FixirError
 from ...ir.text import brief
 from .catalog import Catalog, folder_path, within
-from .documents import Document, accept, heading_of, load, serialise, without_reply_keys
+from .documents import (
+    Document,
+    accept,
+    heading_of,
+    is_too_deep,
+    load,
+    serialise,
+    without_reply_keys,
+)
 from .editor import for_editor, wire_report
 from .transport import json_reply, reply, rows
 from .workspace import Entry, Workspace
@@ -64,10 +72,12 @@ class Endpoints:
             found["POST"] = _validate
         elif owner and last == "move":
             found["POST"] = partial(self._move, owner)
-        elif owner and last == "bundle":
-            if not self._holder(id) or (self._holder(owner) and not self.editor):
-                found = {"GET": partial(self._bundle, owner)}
+        elif owner and last == "bundle" and self._means_bundle(id, owner):
+            found = {"GET": partial(self._bundle, owner)}
         return found
+
+    def _means_bundle(self, id: str, owner: str) -> bool:
+        return not self._holder(id) or bool(self._holder(owner) and not self.editor)
 
     @property
     def _catalogs(self) -> list[Catalog]:
@@ -87,6 +97,9 @@ class Endpoints:
                 graph["kind"] = "node"
         return graph | _address(id)
 
+    def _listed(self, catalog: Catalog, id: str, graph: Document) -> Document:
+        return _address(id) if is_too_deep(graph) else self._described(catalog, id, graph)
+
     def _path(self, catalog: Catalog, id: str) -> str:
         return str(self.workspace.path.absolute() / catalog.label(id))
 
@@ -101,7 +114,7 @@ class Endpoints:
                         listed.append(asdict(Entry(id, error=error.message)) | _address(id))
                 else:
                     entry = asdict(Entry(id, **heading_of(graph)))
-                    listed.append(self._described(catalog, id, graph) | entry)
+                    listed.append(self._listed(catalog, id, graph) | entry)
         return json_reply(listed)
 
     def _get(self, id: str, _: Request) -> Response:
@@ -121,7 +134,7 @@ class Endpoints:
         base = self.base if catalog in self._catalogs else GRAPH_NODES[0]
         headers = {"location": f"{base}/{quote(id)}"}
         status = 201 if replacing is None else 200
-        return json_reply(self._described(catalog, id, graph) | saved, status, headers)
+        return json_reply(self._listed(catalog, id, graph) | saved, status, headers)
 
     def _reserved(self) -> list[str]:
         """The editor names a graph and a graph node alike, so no two may share an id."""

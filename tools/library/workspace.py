@@ -64,7 +64,7 @@ class Workspace:
         folder: str = "",
         draft: bool = False,
     ) -> Saved:
-        """Check a graph, and `store` it. A `draft` is stored even with errors, which are returned."""
+        """Check a graph, and `store` it. A `draft` may have errors, which are returned."""
         id, data = self._file(shelf, graph, replacing, folder)
         _, warnings = accept(shelf.label(id), data, draft=draft)
         return Saved(self.store(shelf, graph, replacing, folder=folder), warnings)
@@ -78,9 +78,7 @@ class Workspace:
         folder: str = "",
         reserved: Iterable[str] = (),
     ) -> str:
-        """Write an accepted graph `replacing` one, or in `folder` under a new id, if not
-        `reserved`.
-        """
+        """Write a graph `replacing` one, or in `folder` under a new id that is not `reserved`."""
         id, data = self._file(shelf, graph, replacing, folder)
         if replacing is None:
             return shelf.add(id, data, reserved)

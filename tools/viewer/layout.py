@@ -12,7 +12,6 @@ from ...ir.errors import FixirError
 MOST_NODES = MOST_BENDS = 20_000
 
 _OPTIONS = {
-    "direction": "topbottom",
     "cycles": {"strategy": "follow_flow"},
     "coords": {"branch_style": "free"},  # The default is quadratic in the length of a graph.
     "spacing": {"layer_gap": 30, "node_gap": 20, "dummy_gap": 12, "port_gap": 12, "stub": 10}
@@ -63,12 +62,16 @@ class Route:
 
 @frozen
 class Link:
-    """An edge, and the size of its label. One that is known to close a loop `returns`."""
+    """An edge, and the size of its label. One that is known to close a loop `returns`.
+
+    `ports` say how far below the top of its boxes it leaves on the right and arrives on the left.
+    """
 
     source: int
     target: int
     label: Size | None = None
     returns: bool = False
+    ports: tuple[float | None, float | None] = None, None
 
 
 @frozen
@@ -86,7 +89,7 @@ class TooLarge(FixirError):
         )
 
 
-def lay_out(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
+def lay_out(sizes: Sequence[Size], links: Sequence[Link], sideways: bool = False) -> Layout:
     """A label is a node half way along its edge, which keeps all else from covering it."""
     graph = graphlay.Graph()
     for width, height in sizes:
@@ -96,8 +99,10 @@ def lay_out(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
         label = [graph.node(width=link.label[0], height=link.label[1])] if link.label else []
         halves = pairwise([link.source, *label, link.target])
         edges = [graph.edge(*ends, reverse_for_ranking=link.returns) for ends in halves]
+        graph.edges[edges[0]]["source_port"] = _port("right", link.ports[0], sizes[link.source])
+        graph.edges[edges[-1]]["target_port"] = _port("left", link.ports[1], sizes[link.target])
         parts.append((label, edges))
-    laid = _laid(graph)
+    laid = _laid(graph, sideways)
     (left, top), (right, bottom) = map(_point, (laid.bounds["min"], laid.bounds["max"]))
     boxes = [_rect(node).moved((-left, -top)) for node in laid.nodes]
     lines = [[(at["x"] - left, at["y"] - top) for at in edge["points"]] for edge in laid.edges]
@@ -113,8 +118,15 @@ def lay_out(sizes: Sequence[Size], links: Sequence[Link]) -> Layout:
     return Layout((right - left, bottom - top), tuple(boxes[: len(sizes)]), tuple(routes))
 
 
-def _laid(graph: graphlay.Graph) -> graphlay.Layout:
-    options = _OPTIONS | {"limits": {"max_nodes": MOST_NODES, "max_dummies": MOST_BENDS}}
+def _port(side: str, depth: float | None, box: Size) -> dict[str, Any] | None:
+    return None if depth is None else {"offset": {"side": side, "t": 2 * depth / box[1] - 1}}
+
+
+def _laid(graph: graphlay.Graph, sideways: bool) -> graphlay.Layout:
+    options = _OPTIONS | {
+        "direction": "leftright" if sideways else "topbottom",
+        "limits": {"max_nodes": MOST_NODES, "max_dummies": MOST_BENDS},
+    }
     if len(graph.edges) > _MOST_EDGES_TO_POLISH:
         options |= _UNPOLISHED
     try:

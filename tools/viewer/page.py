@@ -1,7 +1,8 @@
-"""Puts the drawing, the panes and a timeline together in one file that can fetch nothing."""
+"""Puts the drawings, the panes and a timeline together in one file that can fetch nothing."""
 
 import json
 from base64 import b64encode
+from collections.abc import Iterator
 from hashlib import sha256
 from importlib.resources import files
 from string import Template
@@ -9,38 +10,51 @@ from typing import Any
 
 from attrs import asdict, frozen
 
-from ...ir.bundle import Selection
+from ...ir.bundle import Bundle, Selection
+from ...ir.errors import FixirError
+from ...ir.source import Span
 from ...ir.text import counted, printable
 from ..export.outline import Outline, outline
-from .boxes import draw
+from .drawing import MOST_BOXES, draw
+from .layout import TooLarge
 from .panes import listing_pane, source_pane, text
-from .svg import svg, wording
+from .svg import svg
 from .timeline import Timeline
 
-_SCRIPTS = ("camera.js", "selection.js", "timeline.js", "main.js")
+_SCRIPTS = ("dom.js", "camera.js", "selection.js", "search.js", "timeline.js", "main.js")
+
+Json = dict[str, Any]
 
 
 @frozen
 class Page:
-    """All that does not depend on a run: HTML for the template, and tables for the script."""
+    """All that does not depend on a run: HTML for the template, and a table for each case."""
 
     parts: dict[str, str]
-    tables: dict[str, Any]
+    cases: list[Json]
+    opening: int
 
     @classmethod
-    def of(cls, selection: Selection, file_name: str) -> "Page":
-        program, source = selection.program, selection.source
-        picture = outline(program)
-        sizes = counted(len(program.places) - 1, "node"), counted(len(program.code), "instruction")
+    def of(cls, bundle: Bundle, case: str | None, file_name: str) -> "Page":
+        """The page opens at `case`, or else at the first that has a program."""
+        names = [each.name for each in bundle.cases]
+        if case is None:
+            case = next((each.name for each in bundle.cases if each.program), names[0])
+        drawn = {case: _drawn(bundle.select(case), MOST_BOXES)}
+        room = MOST_BOXES - len(drawn[case][0]["boxes"])
+        for name in (name for name in names if name != case):
+            try:
+                drawn[name] = _drawn(bundle.select(name), room)
+                room -= len(drawn[name][0]["boxes"])
+            except FixirError as error:
+                drawn[name] = {"absence": printable(error.message)}, ""
+        cases = [{"name": printable(name), **drawn[name][0]} for name in names]
         parts = {
             "title": text(file_name),
-            "summary": text(f"case {selection.case.name}: {', '.join(sizes)}"),
-            "path": text(source.path) if source else "",
-            "graph": svg(draw(picture), picture),
-            "source": source_pane(selection),
-            "listing": listing_pane(selection),
+            "source": source_pane(bundle.source_map, _spans(cases)),
+            "cases": "\n".join(f"<template>{drawn[name][1]}</template>" for name in names),
         }
-        return cls(parts, _tables(selection, picture))
+        return cls(parts, cases, names.index(case))
 
     def html(self, timeline: Timeline | None = None) -> str:
         style = _asset("page.css")
@@ -49,51 +63,68 @@ class Page:
             f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
             "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
         )
-        steps = timeline and [asdict(step) for step in timeline.steps]
+        tables = {"cases": self.cases, "opening": self.opening, "run": timeline and _run(timeline)}
         # With no `<` in it, no name or value can end the element that holds the data.
-        data = json.dumps(self.tables | {"steps": steps}, separators=(",", ":"))
-        return Template(_asset("page.html")).substitute(
-            self.parts,
-            policy=policy,
-            style=style,
-            script=script,
-            data=data.replace("<", "\\u003c"),
-            run=_run_column(timeline) if timeline else "",
-        )
+        data = json.dumps(tables, separators=(",", ":")).replace("<", "\\u003c")
+        template = Template(_asset("page.html"))
+        return template.substitute(self.parts, policy=policy, style=style, script=script, data=data)
 
 
-def _tables(selection: Selection, picture: Outline) -> dict[str, Any]:
+def _drawn(selection: Selection, room: int) -> tuple[Json, str]:
+    """Return the tables of one case, and its drawing and listing."""
     program, spans = selection.program, selection.map
-    wires: list[list[str]] = [[] for _ in picture.boxes]
-    for arrow in picture.arrows:
-        if arrow.kind != "edge":
-            for end in {arrow.source, arrow.target}:
-                wires[end].append(printable(wording(arrow, picture.boxes)))
-    places = [
-        {
-            "parent": place.parent,
-            "name": printable(place.name),
-            "id": printable(program.flat_ids[index]),
-            "location": printable(str(selection.location(index) or "")),
-            "nameSpan": spans and spans.names[index],
-            "extent": spans and spans.extents[index],
-            "wires": wires[index],
-        }
-        for index, place in enumerate(program.places)
-    ]
-    instructions = [
-        {"place": place, "span": spans and spans.instructions[address]}
-        for address, place in enumerate(program.place_at)
-    ]
-    return {"places": places, "instructions": instructions}
+    picture = outline(program)
+    if len(picture.boxes) > room and room < MOST_BOXES:
+        raise TooLarge("the page is full, and `--case` gives it a page of its own")
+    drawing = draw(picture)
+    sizes = counted(len(program.places) - 1, "node"), counted(len(program.code), "instruction")
+    tables = {
+        "summary": ", ".join(sizes),
+        "sideways": drawing.sideways,
+        "boxes": _boxes(selection, picture),
+        "arrows": [
+            asdict(arrow)
+            | {"label": printable(arrow.label), "ports": [*map(printable, arrow.ports or ())]}
+            for arrow in picture.arrows
+        ],
+        "instructions": [
+            {"place": place, "span": spans and spans.instructions[address]}
+            for address, place in enumerate(program.place_at)
+        ],
+    }
+    return tables, f"{svg(drawing, picture)}<div>{listing_pane(selection)}</div>"
 
 
-def _run_column(timeline: Timeline) -> str:
-    kept, taken = len(timeline.steps), timeline.steps[-1].number
-    return Template(_asset("run.html")).substitute(
-        outcome=timeline.outcome,
-        bound=f"{kept:,} of {taken:,} steps kept" if kept < taken else counted(taken, "step"),
-    )
+def _boxes(selection: Selection, picture: Outline) -> list[Json]:
+    """Those boxes that are places have a flat id, and unless it was stripped their source."""
+    boxes: list[Json] = [
+        {"parent": box.parent, "name": printable(box.name), "caption": printable(box.caption)}
+        for box in picture.boxes
+    ]
+    for place, flat_id in enumerate(selection.program.flat_ids):
+        boxes[place]["id"] = printable(flat_id)
+        if spans := selection.map:
+            location = printable(str(selection.location(place)))
+            boxes[place] |= {"location": location, "nameSpan": spans.names[place]}
+            boxes[place] |= {"extent": spans.extents[place]}
+    return boxes
+
+
+def _spans(cases: list[Json]) -> Iterator[Span]:
+    for case in cases:
+        for row in (*case.get("boxes", ()), *case.get("instructions", ())):
+            yield from filter(None, map(row.get, ("span", "nameSpan", "extent", "declaration")))
+
+
+def _run(timeline: Timeline) -> Json:
+    """Most of a state stays from step to step, so a step lists its fields by number."""
+    fields: dict[tuple[str, str], int] = {}
+    steps = [
+        asdict(step, filter=lambda attribute, _: attribute.name != "state")
+        | {"state": [fields.setdefault(field, len(fields)) for field in step.state]}
+        for step in timeline.steps
+    ]
+    return {"steps": steps, "fields": list(fields)}
 
 
 def _asset(name: str) -> str:

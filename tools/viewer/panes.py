@@ -7,7 +7,8 @@ from itertools import chain, islice, pairwise
 
 from ...ir.bundle import Selection
 from ...ir.listing.printer import Line, listing
-from ...ir.source import Source
+from ...ir.source import Source, Span
+from ...ir.sourcemap import SourceMap
 from ...ir.text import printable
 from .layout import TooLarge
 
@@ -23,11 +24,11 @@ def text(raw: str) -> str:
     return escape(printable(raw))
 
 
-def source_pane(selection: Selection) -> str:
-    source, spans = selection.source, selection.map
-    if source is None or spans is None:
+def source_pane(source_map: SourceMap | None, spans: Iterable[Span]) -> str:
+    """Return the source, in which the page can mark any of `spans`."""
+    if source_map is None:
         return _STRIPPED
-    cuts = sorted(set(chain(*spans.instructions, *spans.names, *spans.extents)))
+    source, cuts = source_map.source, sorted(set(chain.from_iterable(spans)))
     lines = range(1, len(source.line_starts) + (not source.text.endswith("\n")))
     return _chunked((_source_row(source, line, cuts) for line in lines), "source")
 

@@ -3,67 +3,58 @@
 const ROOT = 0;
 const ENDS_OF_A_TRACE = 5;
 
-const all = (selector) => [...document.querySelectorAll(selector)];
-const byId = (id) => document.getElementById(id);
-
-/** Make an element. Children that are strings stay text: nothing here ever parses markup. */
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  if (className) made.className = className;
-  made.append(...children);
-  return made;
-}
-
-/** Give `className` to `elements`, and take it from all else within `scope`. */
-function markOnly(scope, className, elements) {
-  for (const old of scope.querySelectorAll(`.${className}`)) old.classList.remove(className);
-  for (const marked of elements) marked?.classList.add(className);
-}
-
-function scrollWithin(pane, target) {
-  if (!target) return;
-  const view = pane.getBoundingClientRect();
-  const { top } = target.getBoundingClientRect();
-  if (top < view.top || top > view.bottom - 40) target.scrollIntoView({ block: "center" });
-}
-
 class Panes {
-  /** `places` and `instructions` are the program's tables, with their spans of the source. */
-  constructor({ places, instructions }, camera) {
-    Object.assign(this, { places, instructions, camera, place: ROOT });
-    this.nodes = new Map(all("#graph .node").map((node) => [Number(node.dataset.place), node]));
-    this.edges = all("#graph .edge");
+  constructor(camera) {
+    this.camera = camera;
     this.pieces = all("#source [data-at]");
-    this.rows = all("#listing [data-place]");
-    byId("graph").addEventListener("click", (event) => this.clickGraph(event.target));
+    const graph = byId("graph");
+    graph.addEventListener("click", ({ target }) => camera.dragged || this.clickGraph(target));
+    graph.addEventListener("keydown", (event) => {
+      if (event.key === "Enter" || event.key === " ") this.clickGraph(event.target);
+    });
+    // On the document, since a listener for focus would make the drawing itself a tab stop.
+    document.addEventListener("focusin", ({ target }) => {
+      if (target.matches(".node:focus-visible")) camera.reveal(target);
+    });
     byId("source").addEventListener("click", (event) => this.clickSource(event.target));
     byId("listing").addEventListener("click", (event) => this.clickListing(event.target));
+  }
+
+  /** Show a case. Its first `boxes` are the program's places, and `template` has its markup. */
+  show({ boxes, arrows, instructions }, template) {
+    const [drawing, listing] = template.content.cloneNode(true).children;
+    this.camera.show(drawing.firstElementChild);
+    fill(byId("listing"), [listing]);
+    Object.assign(this, { boxes, arrows, instructions });
+    this.nodes = new Map(all("#graph .node").map((node) => [Number(node.dataset.place), node]));
+    const arrowsOf = (line) => line.dataset.arrows.split(" ").map((index) => arrows[index]);
+    this.lines = new Map(all("#graph .edge").map((line) => [line, arrowsOf(line)]));
+    this.rows = all("#listing [data-place]");
     this.choose(ROOT);
+    scrollWithin(byId("source"), this.within(boxes[1]?.nameSpan)[0]);
   }
 
   clickGraph(target) {
-    if (this.camera.dragged) return;
-    const { place, address } = target.closest(".node, .edge")?.dataset ?? {};
-    if (address) this.choose(this.instructions[address].place, Number(address), "graph");
-    else this.choose(Number(place ?? ROOT), undefined, "graph");
+    const hit = target.closest(".node, .edge");
+    if (this.lines.has(hit)) this.chooseArrows(this.lines.get(hit));
+    else this.choose(Number(hit?.dataset.place ?? ROOT), { from: "graph" });
   }
 
   clickListing(target) {
     const { place, address } = target.closest("[data-place]")?.dataset ?? {};
-    if (place) this.choose(Number(place), address && Number(address), "listing");
+    if (place) this.choose(Number(place), { address: address && Number(address), from: "listing" });
   }
 
   /** Choose what is written most narrowly around the click. Another click takes its next copy. */
   clickSource(target) {
     const row = target.closest(".row");
-    const piece = target.closest("[data-at]") ?? row?.querySelector("[data-at]");
-    if (!piece) return;
-    const exact = piece.textContent.trim() && piece === target ? this.writtenAt(piece) : [];
-    const alongTheRow = [...row.children].map((other) => this.writtenAt(other));
-    const found = exact.length ? exact : alongTheRow.findLast((there) => there.length);
+    if (!row) return;
+    const exact = target.matches("[data-at]") && target.textContent.trim() ? [target] : [];
+    const pieces = [...exact, ...[...row.children].reverse()];
+    const found = pieces.map((piece) => this.writtenAt(piece)).find((there) => there.length);
     if (!found) return;
     const next = found[(found.findIndex(({ place }) => place === this.place) + 1) % found.length];
-    this.choose(next.place, next.address, "source");
+    this.choose(next.place, { address: next.address, from: "source" });
   }
 
   /** Return a place, with an address if that is narrower, for each copy of what holds `piece`. */
@@ -74,7 +65,7 @@ class Panes {
       if (place === ROOT || !span || offset < span[0] || offset >= span[1]) return;
       holding.push({ place, address, length: span[1] - span[0] });
     };
-    this.places.forEach(({ extent }, place) => consider(extent, place));
+    this.boxes.forEach(({ extent }, place) => consider(extent, place));
     this.instructions.forEach(({ span, place }, address) => consider(span, place, address));
     const least = holding.reduce((length, one) => Math.min(length, one.length), Infinity);
     const narrowest = holding.filter(({ length }) => length === least);
@@ -84,49 +75,80 @@ class Panes {
   }
 
   /** Show a place, or one instruction of it. The pane that it was chosen `from` keeps still. */
-  choose(place, address, from) {
-    this.place = place;
+  choose(place, { address, from } = {}) {
     const copies = this.copiesOf(place);
     const node = this.nodes.get(place);
-    const edges = this.edges.filter(({ dataset }) => dataset.ends.split(" ").includes(`${place}`));
-    markOnly(byId("graph"), "chosen", node ? [node, ...edges] : []);
-    markOnly(byId("graph"), "copy", copies.map((copy) => this.nodes.get(copy)));
+    const feeding = this.arrows.filter(({ target }) => target === place);
+    const fed = this.arrows.filter(({ source }) => source === place);
+    this.markGraph([node], copies, feeding, fed);
     if (node && from !== "graph") this.camera.reveal(node);
-    this.showInSource(place, address, from !== "source");
-    this.showInListing(place, address, from !== "listing");
-    byId("selection").replaceChildren(...this.describe(place, copies.length));
+    this.markCode(place, address, from);
+    fill(byId("selection"), this.describe(place, copies.length, feeding, fed));
   }
 
-  showInSource(place, address, scroll) {
-    const within = (span) =>
-      span && place !== ROOT
-        ? this.pieces.filter(({ dataset }) => span[0] <= dataset.at && dataset.at < span[1])
-        : [];
-    const { extent, nameSpan } = this.places[place];
-    const exact = within(this.instructions[address]?.span ?? nameSpan);
-    markOnly(byId("source"), "around", within(extent));
-    markOnly(byId("source"), "chosen", exact);
-    if (scroll) scrollWithin(byId("source"), exact[0]);
+  /** Show the wires or edges of one line. */
+  chooseArrows(arrows) {
+    const ends = arrows.flatMap(({ source, target }) => [source, target]);
+    this.markGraph([], ends, [], arrows);
+    const [{ source, address }] = arrows;
+    this.markCode(this.instructions[address]?.place ?? this.boxes[source].parent, address ?? undefined);
+    const rows = arrows.map((arrow) =>
+      element("div", "", this.end(arrow, "source"), " → ", this.end(arrow, "target"), remark(arrow)),
+    );
+    fill(byId("selection"), [element("h3", "", arrows[0].ports.length ? "Wire" : "Edge"), ...rows]);
   }
 
-  showInListing(place, address, scroll) {
+  markGraph(chosen, related, feeding, fed) {
+    const graph = byId("graph");
+    markOnly(graph, "chosen", [...chosen, ...this.linesOf(fed)]);
+    markOnly(graph, "feeding", this.linesOf(feeding));
+    markOnly(graph, "related", related.map((place) => this.nodes.get(place)));
+    graph.classList.toggle("traced", [...feeding, ...fed].some(({ ports }) => ports.length));
+    // Wires from one port share their first stretch, where the last to be drawn hides the rest.
+    for (const line of all("#graph .edge:is(.chosen, .feeding)")) this.camera.scene.append(line);
+  }
+
+  linesOf(arrows) {
+    const wanted = new Set(arrows);
+    const lines = [...this.lines].filter(([, own]) => own.some((arrow) => wanted.has(arrow)));
+    return lines.map(([line]) => line);
+  }
+
+  markCode(place, address, from) {
+    this.place = place;
+    const { extent, nameSpan } = place === ROOT ? {} : this.boxes[place];
+    const span = place === ROOT ? null : (this.instructions[address]?.span ?? nameSpan);
+    markOnly(byId("source"), "around", this.within(extent));
+    markOnly(byId("source"), "chosen", this.within(span));
+
     const inside = new Set(place === ROOT ? [] : [place]);
-    this.places.forEach(({ parent }, other) => inside.has(parent) && inside.add(other));
+    this.boxes.forEach(({ parent }, other) => inside.has(parent) && inside.add(other));
     const rows = this.rows.filter(({ dataset }) => inside.has(Number(dataset.place)));
     const exact = rows.filter(({ dataset }) =>
       address === undefined ? Number(dataset.place) === place : Number(dataset.address) === address,
     );
     markOnly(byId("listing"), "around", rows);
     markOnly(byId("listing"), "chosen", exact);
-    if (scroll) scrollWithin(byId("listing"), exact[0] ?? rows[0]);
+    this.scrollToChosen(from);
+  }
+
+  scrollToChosen(from) {
+    for (const pane of ["source", "listing"].filter((id) => id !== from).map(byId)) {
+      scrollWithin(pane, pane.querySelector(".chosen") ?? pane.querySelector(".around"));
+    }
+  }
+
+  within(span) {
+    const holds = ({ dataset }) => span[0] <= dataset.at && dataset.at < span[1];
+    return span ? this.pieces.filter(holds) : [];
   }
 
   /** Return the other places that were inlined from the same text. */
   copiesOf(place) {
-    const start = this.places[place].nameSpan?.[0];
+    const start = this.boxes[place].nameSpan?.[0];
     if (place === ROOT || start === undefined) return [];
     return [...this.nodes.keys()].filter(
-      (other) => other !== place && this.places[other].nameSpan[0] === start,
+      (other) => other !== place && this.boxes[other].nameSpan[0] === start,
     );
   }
 
@@ -134,8 +156,8 @@ class Panes {
   path(place, instances = []) {
     const indices = new Map(instances);
     const names = [];
-    for (; place !== ROOT; place = this.places[place].parent) {
-      names.push(this.places[place].name + (indices.has(place) ? `[${indices.get(place)}]` : ""));
+    for (; place !== ROOT; place = this.boxes[place].parent) {
+      names.push(this.boxes[place].name + (indices.has(place) ? `[${indices.get(place)}]` : ""));
     }
     return names.reverse();
   }
@@ -147,11 +169,46 @@ class Panes {
     return names.join(" > ");
   }
 
-  describe(place, copies) {
-    if (place === ROOT) return [element("div", "note", "Click a node, an edge or a line.")];
-    const { id, location, wires } = this.places[place];
-    const others = copies && `one of ${copies + 1} copies: click its source again for the next`;
-    const lines = [this.trace(place), [id, location].filter(Boolean).join("  at "), others];
-    return [...lines, ...wires].filter(Boolean).map((line) => element("div", "", line));
+  *describe(place, copies, feeding, fed) {
+    if (place === ROOT) {
+      return yield element("p", "note", "Choose a node, an edge or a line. Drag to pan, scroll to zoom.");
+    }
+    const { id, caption, location, binding = [], declaration } = this.boxes[place];
+    yield element("div", "trace", this.trace(place), element("small", "", caption && ` ${caption}`));
+    yield element("div", "", [id, location].filter(Boolean).join("  at "));
+    if (copies) yield element("div", "", `one of ${copies + 1} copies: click its source again for the next`);
+    for (const [index, line] of binding.entries()) {
+      yield element("div", "", index ? line : link(line, () => this.showDeclaration(declaration)));
+    }
+    if (feeding.length) yield element("h3", "feeding", "In");
+    for (const arrow of feeding) yield this.way(arrow, 1, "←", "source");
+    if (fed.length) yield element("h3", "fed", "Out");
+    for (const arrow of fed) yield this.way(arrow, 0, "→", "target");
   }
+
+  /** Return a row with the node's own port, which chooses the wire, and the wire's other end. */
+  way(arrow, side, sign, other) {
+    const own = link(`${arrow.ports[side] ?? ""} ${sign}`.trim(), () => this.chooseArrows([arrow]));
+    return element("div", "way", own, " ", this.end(arrow, other), remark(arrow));
+  }
+
+  end(arrow, which) {
+    const [place, port] = [arrow[which], arrow.ports[which === "source" ? 0 : 1]];
+    const name = this.boxes[place].name + (port === undefined ? "" : `.${port}`);
+    if (!this.nodes.has(place)) return name;
+    return link(name, () => {
+      this.choose(place);
+      byId("selection").focus(); // The link that had the focus is gone.
+    });
+  }
+
+  showDeclaration(span) {
+    markOnly(byId("source"), "around", []);
+    markOnly(byId("source"), "chosen", this.within(span));
+    showTab("source");
+  }
+}
+
+function remark({ kind, label }) {
+  return { edge: label && `  ${label}`, wire: "", loop: "  (next round)" }[kind];
 }

@@ -1,17 +1,18 @@
 """A bounded record of a run: each step, with what it changed, as text."""
 
 from collections import deque
-from collections.abc import Mapping
-from itertools import islice
-from typing import Any, Literal
+from collections.abc import Callable
+from itertools import chain, islice
+from typing import Literal
 from weakref import WeakKeyDictionary, WeakSet
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
+from ...ir.instructions import Trap
 from ...ir.program import ROOT, Program
 from ...ir.text import brief, printable
 from ...runtime.errors import RunError
-from ...runtime.flow import Flow, Result
+from ...runtime.flow import Result
 from ...runtime.machine.forks import Group
 from ...runtime.machine.frames import Frame
 from ...runtime.machine.suspension import Suspend
@@ -20,33 +21,41 @@ from ...runtime.values import State
 from .changes import Change, Texts, changes, shown
 
 FIRST_STEPS, LAST_STEPS = 1_000, 2_000
+MOST_INCIDENTS = 5_000
+"""Of the failures and pauses between the first and the last steps, this many are kept."""
 MOST_FIELDS = 60
 LONGEST_NOTE = 8_000
 
 Instances = tuple[tuple[int, int], ...]
 """The place of each fan-out around a step, with the index of the instance."""
 
-StepKind = Literal["enter", "done", "failed", "isolated", "suspended", "completed"]
+StepKind = Literal["enter", "done", "failed", "isolated", "suspended", "completed", "crashed"]
+
+_INCIDENTS = ("failed", "isolated", "suspended")
 
 
 @frozen
 class Step:
-    """`state` has the fields that are not among the `changes`, and `unshown` counts the rest."""
+    """`state` is that after the step, and `unshown` counts the fields that it has no room for.
+
+    `attempt` counts from 0. `address` is that of the node's edge, if it is the edge that failed.
+    """
 
     number: int
     kind: StepKind
     place: int
     instances: Instances
-    attempt: int
+    attempt: int | None
     changes: tuple[Change, ...]
     state: tuple[tuple[str, str], ...]
     unshown: int
     note: str
+    address: int | None = None
 
 
 @frozen
 class Timeline:
-    """The first and the last steps of a run. The very last one says how it ended."""
+    """The steps of a run that were kept. The very last one says how it ended."""
 
     steps: tuple[Step, ...]
     error: RunError | None = None
@@ -56,16 +65,40 @@ class Timeline:
         return self.steps[-1].kind
 
 
-def record(flow: Flow, input: Mapping[str, Any] | None, max_steps: int | None) -> Timeline:
-    program = flow.linked.selection.program
+def record(program: Program, run: Callable[..., Result]) -> Timeline:
+    """Return the timeline of `run`, which runs `program` with the `watchers` that it is given."""
     recorder = (_CanvasRecorder if program.dialect == "canvas" else _Recorder)(program)
     try:
-        result = flow.run(input, watchers=[recorder], max_steps=max_steps)
+        result = run(watchers=[recorder])
     except RunError as error:
         recorder.end_in_failure(error)
-        return Timeline(recorder.steps(), error)
+        return Timeline(recorder.steps.kept(), error)
     recorder.end_with(result)
-    return Timeline(recorder.steps())
+    return Timeline(recorder.steps.kept())
+
+
+class _Steps:
+    """Keeps the first and the last steps, and between them incidents and each node's firsts."""
+
+    def __init__(self) -> None:
+        self.count = self.incidents = 0
+        self.earlier: list[Step] = []
+        self.recent: deque[Step] = deque()
+        self.known: set[tuple[StepKind, int]] = set()
+
+    def append(self, step: Step) -> None:
+        self.count = step.number
+        self.recent.append(step)
+        if len(self.recent) > LAST_STEPS:
+            oldest = self.recent.popleft()
+            self.incidents += (incident := oldest.kind in _INCIDENTS)
+            first = oldest.number <= FIRST_STEPS or (oldest.kind, oldest.place) not in self.known
+            if first or (incident and self.incidents <= MOST_INCIDENTS):
+                self.known.add((oldest.kind, oldest.place))
+                self.earlier.append(oldest)
+
+    def kept(self) -> tuple[Step, ...]:
+        return (*self.earlier, *self.recent)
 
 
 @define
@@ -74,22 +107,19 @@ class _Seen:
 
     instances: Instances = ()
     state: State = Factory(dict)
-    attempt: int = 0
+    attempt: int | None = None
     failed: bool = False
     texts: Texts = Factory(Texts)
 
 
 class _Recorder(Watcher):
     def __init__(self, program: Program) -> None:
-        self.program, self.count = program, 0
-        self.first: list[Step] = []
-        self.last: deque[Step] = deque(maxlen=LAST_STEPS)
+        self.program, self.steps = program, _Steps()
         self.frames: WeakKeyDictionary[Frame, _Seen] = WeakKeyDictionary()
-        self.told: WeakSet[RunError] = WeakSet()
-        self.suspended: tuple[Suspend, _Seen] | None = None
-
-    def steps(self) -> tuple[Step, ...]:
-        return (*self.first, *self.last)
+        self.failures: WeakKeyDictionary[RunError, Step] = WeakKeyDictionary()
+        self.suspensions: WeakSet[Suspend] = WeakSet()
+        traps = (op.category for op in program.code if isinstance(op, Trap))
+        self.edge_categories = {"edge_exception", *traps}
 
     def enter(self, frame: Frame, state: State) -> None:
         instances = self.frames[frame.parent].instances if frame.parent else ()
@@ -97,7 +127,8 @@ class _Recorder(Watcher):
             instances += ((frame.place, frame.index),)
         seen = self.frames[frame] = _Seen(instances, state)
         if self.program.places[frame.place].kind != "call":
-            self.add("enter", frame.place, seen)
+            note = "" if frame.item is None else f"its item is {shown(frame.item)}"
+            self.add("enter", frame.place, seen, note=note)
 
     def reach(self, frame: Frame, state: State) -> None:
         seen = self.frames[frame]
@@ -119,37 +150,51 @@ class _Recorder(Watcher):
     def fail(self, frame: Frame, error: RunError, final: bool) -> None:
         """Record a failure where it begins, and not again on its way out."""
         seen, origin = self.frames[frame], _origin(error)
-        if not seen.failed and origin not in self.told:
-            self.add("failed", self.where(error)[0], seen, note=error.render())
+        place, _ = self.where(error)
+        if origin in self.failures:
+            pass
+        elif origin.category in self.edge_categories and place in self.program.commits:
+            # The node itself is done, though a run is told so only once its edge has a target.
+            merged = origin.recoverable_state or {}
+            self.add("done", place, seen, after=merged)
+            self.failures[origin] = self.add_failure(error, evolve(seen, state=merged), edge=True)
+        elif not seen.failed:
+            self.failures[origin] = self.add_failure(error, seen)
         seen.failed = True
-        self.told.add(origin)
 
     def isolate(self, frame: Frame, isolation: Isolation) -> None:
-        note = f"failure isolation `{isolation.name}` caught: {isolation.caught.message}"
-        self.add("isolated", isolation.place, self.frames[frame], note=printable(note))
+        seen = self.frames[frame]
+        seen.attempt = None  # What follows is the work of no attempt.
+        note = (
+            f"`{isolation.name}` goes on with {shown(isolation.update)}, "
+            f"having caught: {isolation.caught.message}"
+        )
+        self.add("isolated", isolation.place, seen, note=printable(note))
 
     def suspend(self, frame: Frame, suspension: Suspend) -> None:
-        if self.suspended is None or self.suspended[0] is not suspension:
-            self.suspended = suspension, self.frames[frame]
+        if suspension not in self.suspensions and not suspension.stands_for_members:
+            self.suspensions.add(suspension)
+            note = f"it waits for the signal {shown(suspension.descriptor.signal_id)}"
+            if suspension.descriptor.metadata is not None:
+                note += f", with {shown(suspension.descriptor.metadata)}"
+            self.add("suspended", suspension.origin, self.frames[frame], note=note)
 
     def end_with(self, result: Result) -> None:
-        if result.outcome == "suspended" and self.suspended:
-            suspension, seen = self.suspended
-            note = f"it waits for the signal {shown(suspension.descriptor.signal_id)}"
-            self.add("suspended", suspension.origin, seen, note=note)
-        else:
-            self.add("completed", ROOT, _Seen(state=self.final_state(result)))
+        ending = _Seen(state=self.final_state(result))
+        if result.outcome != "suspended":
+            self.add(result.outcome, ROOT, ending)
+        elif self.steps.recent[-1].kind != "suspended":
+            self.add("suspended", ROOT, ending, note="the run waits")
 
     def end_in_failure(self, error: RunError) -> None:
         """Make the failure the last step, even if other instances have gone on since."""
-        place, instances = self.where(error)
-        recent = self.last or self.first
-        seen = _Seen(instances, self.failing_state(error))
-        latest = recent[-1] if recent else None
-        if latest and (latest.kind, latest.place, latest.instances) == ("failed", place, instances):
-            seen.attempt = recent.pop().attempt
-            self.count -= 1
-        self.add("failed", place, seen, note=error.render())
+        told, recent = self.failures.get(_origin(error)), self.steps.recent
+        if told is None:
+            seen = _Seen(self.where(error)[1], self.failing_state(error))
+            self.add_failure(error, seen, edge=error.category == "step_limit")
+        else:
+            number = recent.pop().number if recent[-1] is told else self.steps.count + 1
+            self.steps.append(evolve(told, number=number, note=_shortened(error.render())))
 
     def final_state(self, result: Result) -> State:
         return result.state
@@ -165,27 +210,37 @@ class _Recorder(Watcher):
                 instances.append((place, frame.instance))
         return place, tuple(instances)
 
+    def add_failure(self, error: RunError, seen: _Seen, edge: bool = False) -> Step:
+        place, _ = self.where(error)
+        address = self.program.commits.get(place) if edge else None
+        return self.add("failed", place, seen, note=error.render(), address=address)
+
     def add(
-        self, kind: StepKind, place: int, seen: _Seen, after: State | None = None, note: str = ""
-    ) -> None:
+        self,
+        kind: StepKind,
+        place: int,
+        seen: _Seen,
+        after: State | None = None,
+        note: str = "",
+        address: int | None = None,
+    ) -> Step:
         after = seen.state if after is None else after
         changed = dict(islice(changes(seen.state, after, seen.texts), MOST_FIELDS))
-        room = MOST_FIELDS if len(changed) < MOST_FIELDS else 0  # Else the rest may have changed.
-        others = islice((field for field in after if field not in changed), room)
-        state = tuple((printable(field), seen.texts.of(field, after[field])) for field in others)
-        self.count += 1
+        fields = list(islice(after, MOST_FIELDS))
         step = Step(
-            self.count,
+            self.steps.count + 1,
             kind,
             place,
             seen.instances,
             seen.attempt,
-            tuple(changed.values()),
-            state,
-            len(after) - len(changed) - len(state),
+            tuple(chain(*changed.values())),
+            tuple((printable(field), seen.texts.of(field, after[field])) for field in fields),
+            len(after) - len(fields),
             _shortened(note),
+            address,
         )
-        (self.first if len(self.first) < FIRST_STEPS else self.last).append(step)
+        self.steps.append(step)
+        return step
 
 
 class _CanvasRecorder(_Recorder):
@@ -212,7 +267,9 @@ class _CanvasRecorder(_Recorder):
 
     def finish(self, outcome: State | BaseException) -> None:
         """The values that no node has taken show why a node never fired."""
-        if not isinstance(outcome, BaseException):
+        if isinstance(outcome, BaseException):
+            self.ending = self.lasting or {}
+        else:
             self.ending = _lasting(outcome)
             for node, inbox in outcome["inboxes"].items():
                 self.ending |= _named(f"waiting.{node}", inbox)
@@ -225,8 +282,10 @@ class _CanvasRecorder(_Recorder):
 
 
 def _lasting(state: State) -> State:
-    """Return what outlives a firing: containers, the rounds of loops, and results."""
+    """Return what outlives a firing: containers, the rounds of loops, results and views."""
     fields = _named("loop", state["loops"]) | _named("result", state["results"])
+    for viewer, inputs in state["views"].items():
+        fields |= _named(f"view.{viewer}", inputs)
     for container, values in state["containers"].items():
         fields |= _named(f"container.{container}", values)
     for container, variables in state["keyed"].items():

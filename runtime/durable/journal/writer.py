@@ -49,7 +49,7 @@ class Writer:
         self._linked = linked
         self._store, self.is_inline = store, store.is_inline
         self._encode: Any = list if store.keeps_objects else Encoder().encode
-        self._opening: bytes | None = self._encode([time(), *snapshot(start)])
+        self._opening: Any = self._encode([time(), *snapshot(start)])
         self._preamble = [] if preamble is None else [preamble]
         self._room = 0
 

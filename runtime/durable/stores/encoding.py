@@ -103,10 +103,14 @@ def sealed(packed: bytes) -> bytes:
 
 
 def unsealed(data: bytes) -> Any:
+    return unpack(verified(data))
+
+
+def verified(data: bytes) -> bytes:
     """Raises ValueError unless `data` is what `sealed` returned."""
     if not isinstance(data, bytes) or data[:4] != crc32(packed := data[4:]).to_bytes(4):
         raise ValueError("a record does not match its checksum")
-    return unpack(packed)
+    return packed
 
 
 def encode_summary(summary: RunSummary) -> bytes:

@@ -27,7 +27,7 @@ a:
 # What to replace, and by what. The error must start at the `^`, and be the only one.
 MISTAKES = [
     ("fxir 1\n", "^", "ir_syntax_error", "starts with the line"),
-    ("fxir 1", "fxir ^2", "ir_version_unsupported", "another version"),
+    ("fxir 1", "fxir ^3", "ir_version_unsupported", "none of the versions"),
     ("case main\n", "^", "ir_syntax_error", "belongs to no case"),
     ("case main", "^case", "ir_operand_invalid", "lacks its `name`"),
     ("case main", "case main dialect=^yaml", "ir_operand_invalid", "`fixture`, `canvas`"),

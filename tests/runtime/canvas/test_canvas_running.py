@@ -253,7 +253,6 @@ def test_missing_handlers_are_reported_together():
         (lambda _: 1 / 0, "node_exception"),
         (lambda _: {"error": "no reply"}, "node_exception"),
         (lambda _: [], "state_validation_error"),
-        (lambda _, ctx: ctx.suspend("x"), "suspension_in_unsupported_context"),
     ],
 )
 def test_a_failure_is_mapped_through_its_composites(handler, category):

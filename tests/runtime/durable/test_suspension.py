@@ -138,7 +138,19 @@ def test_a_bad_signal_leaves_the_run_suspended(store, signal, category):
     assert resumed(flow, store, {}) == ({"n": 2}, ["b"])
 
 
-def test_metadata_that_cannot_be_stored_fails_the_run(store):
+def test_with_no_store_a_run_may_hold_any_object():
+    thing = object()
+    nodes = {"make": {"handler": "make"}, "ask": {"handler": "ask"}}
+    handlers = {"make": lambda _: {"v": [thing]}, "ask": lambda _, ctx: ctx.suspend("go", thing)}
+    flow = link(graph(nodes, {"v": []}), handlers)
+    paused = flow.run()
+    assert paused.descriptor.metadata is paused.pauses[0].metadata is thing
+    assert flow.resume(paused.run_id, {}).state["v"][0] is thing
+
+
+def test_metadata_that_cannot_be_stored_fails_the_run():
+    store = MemoryStore()
+
     def ask(state, ctx):
         ctx.suspend("go", object() if not ctx.run.resumed else None)
 
@@ -147,8 +159,7 @@ def test_metadata_that_cannot_be_stored_fails_the_run(store):
         flow.run(store=store, run_id="r")
     with pytest.raises(RunError, match="suspension_record_invalid"):
         flow.resume("r", {}, store=store)
-    if store:
-        assert flow.resume("r", store=store).state == {"n": 1}
+    assert flow.resume("r", store=store).state == {"n": 1}
 
 
 @pytest.mark.parametrize("again", [None, {"n": 5}])

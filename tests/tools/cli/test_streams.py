@@ -69,7 +69,11 @@ def test_an_integer_of_any_allowed_size_can_be_shown(folder):
     "pattern", ["(", "a{99999999999999999999}", "(" * 3000 + ")" * 3000], ids=len
 )
 def test_a_broken_pattern_gives_a_plain_error(pattern):
-    nodes = [node("z", "nullSource"), node("t", "textParse", pattern=pattern), graph_out("y")]
+    nodes = [
+        node("z", "nullSource"),
+        node("t", "textParse", mode="regex", pattern=pattern),
+        graph_out("y"),
+    ]
     done = cli("run", "-", stdin=json.dumps(canvas(nodes, "z t.text", "t.value out_y")))
     assert "the `pattern` is no regular expression" in done.stderr
     assert "Traceback" not in done.stderr

@@ -14,7 +14,7 @@ from attrs import frozen
 
 from ....ir.errors import FixirError
 from ....runtime.errors import RunError
-from ....runtime.flow import Flow, Result
+from ....runtime.flow import Result, Runnable
 from ...values import shown
 from ..breakpoints import change_of
 from ..core import Debugger, Stop, exit_status
@@ -58,7 +58,7 @@ class Launch:
     """The arguments of a `launch` request, loaded."""
 
     program: str
-    flow: Flow
+    flow: Runnable
     input: Json | None
     max_steps: int | None
     history: int

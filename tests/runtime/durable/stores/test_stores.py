@@ -167,13 +167,6 @@ def test_a_pipe_is_no_store(path):
         SQLiteStore(path)
 
 
-def test_a_canvas_graph_is_refused_a_store(path):
-    flow = link({"nodes": [{"id": "a", "type": "work"}], "edges": []}, {"work": lambda _: {}})
-    with pytest.raises(FixirError, match="a canvas graph cannot use a store"):
-        flow.run(store=path)
-    assert not path.exists()
-
-
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(StoreError, match="its folder does not exist"):
         SQLiteStore(tmp_path / "absent" / "runs.db")
