@@ -20,7 +20,8 @@ from ..ir.source import Source
 from ..ir.sourcemap import ProgramMap, SourceMap
 from ..ir.verify.verifier import bundle_faults
 from .canvas.pipeline import compile_canvas, is_canvas
-from .fixture.parse_document import holds_graph, is_graphless_fixture
+from .fixture.imports import Importer, Read
+from .fixture.parse_document import holds_graph, is_graphless_fixture, is_library
 from .fixture.pipeline import compile_fixture
 from .ir_text.pipeline import compile_ir_text, is_ir_text
 from .readers.document import read_document
@@ -87,18 +88,24 @@ def compile_bytes(
     strict: bool = False,
     limits: Limits = DEFAULT_LIMITS,
     build: bool = True,
+    read: Read = read_bytes,
 ) -> Compilation:
-    """Compile the contents of the file `name`. Without `build`, stop once all is checked."""
+    """Compile the contents of the file `name`. Without `build`, stop once all is checked.
+
+    `read` gives the files that it imports.
+    """
     if raw.startswith(BUNDLE_MAGIC):
         return _refused(name, "not_a_source", "this is a bundle, which is compiled already")
     source, refusal = decode(name, raw)
     report = Report([refusal.diagnostic] if refusal else [])
+    importer = Importer(source, report, limits, read)
     with collector_paused():
         try:
-            compiled = [] if refusal else _front_end(source, report, limits, build)
+            compiled = [] if refusal else _front_end(importer, report, limits, build)
         except Refusal as refused:
             compiled = []
             report.append(refused.diagnostic)
+        source = importer.source
         outcome = Compilation(_finished(report, source, strict))
         if outcome.failed or not build:
             return outcome
@@ -119,9 +126,9 @@ def _refused(name: str, code: str, message: str) -> Compilation:
 
 
 def _front_end(
-    source: Source, report: Report, limits: Limits, build: bool
+    importer: Importer, report: Report, limits: Limits, build: bool
 ) -> list[tuple[Case, ProgramMap]]:
-    if is_ir_text(source):
+    if is_ir_text(source := importer.source):
         return compile_ir_text(source.text, report, limits)
     tree = read_document(source, report, limits)
     if not isinstance(tree, Map):
@@ -134,7 +141,12 @@ def _front_end(
         help = "a graph has `state`, `entry`, `nodes` and `edges`"
         complain(NO_GRAPH, "this file holds no graph", (tree.span[0], tree.span[0]), help=help)
         return []
-    return compile_fixture(tree, source.text, report, limits, build=build)
+    root = importer.load(tree)
+    cases = compile_fixture(root, importer.source.whole_text, report, limits, build=build)
+    if build and is_library(tree) and not report.failed:
+        help = "use it in a graph's file, under `imports`"
+        report.error(NO_GRAPH, "this library holds no graph", (tree.span[0],) * 2, help=help)
+    return cases
 
 
 def _finished(report: Report, source: Source, strict: bool) -> tuple[Diagnostic, ...]:
@@ -156,7 +168,7 @@ def _bundle(
     limits: Limits,
 ) -> Bundle:
     # Only the file's own name is kept, so that the bytes do not depend on where it lies.
-    embedded = Source(os.path.basename(source.path), source.text)
+    embedded = evolve(source, path=os.path.basename(source.path))
     cases = tuple(case for case, _ in compiled)
     source_map = SourceMap(embedded, tuple(spans for _, spans in compiled))
     for fault in bundle_faults(cases, source_map, limits):

@@ -8,7 +8,7 @@ from attrs import frozen
 from lark import Token, Tree, UnexpectedInput
 
 from ..grammar import describe, parser
-from ..ir.expressions import Expr, apply, constant, read, walk
+from ..ir.expressions import ARITY, Expr, apply, constant, read, walk
 from ..ir.limits import EXPRESSION_DEPTH
 from ..ir.source import Span
 from .readers.scalars import resolve
@@ -18,6 +18,7 @@ _WORDS = {"true": True, "True": True, "false": False, "False": False, "null": No
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _LONGEST = 100_000
+_FUNCTIONS = {"len": "one argument", "get": "a mapping and a key"}
 
 
 @frozen
@@ -69,13 +70,13 @@ class _Builder:
                 return read(name)
             case "key":
                 return apply("index", operands[0], constant(tokens[0].value))
-            case "call" if tokens[0].value != "len":
+            case "call" if tokens[0].value not in _FUNCTIONS:
                 problem = f"there is no function `{tokens[0]}`"
-                raise _invalid(problem, _span(tokens[0]), "the only function is `len`")
-            case "call" if len(operands) != 1:
-                raise _invalid("`len` takes one argument", _span(tokens[0]))
+                raise _invalid(problem, _span(tokens[0]), "the functions are `len` and `get`")
+            case "call" if len(operands) != ARITY[tokens[0].value]:
+                raise _invalid(f"`{tokens[0]}` takes {_FUNCTIONS[tokens[0]]}", _span(tokens[0]))
             case "call":
-                return apply("len", *operands)
+                return apply(tokens[0].value, *operands)
             case "unary":
                 return apply("not" if tokens[0].value == "not" else "neg", *operands)
             case "binary":

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import TypedDict, Unpack
 
+from attrs import evolve
+
 from ..ir.diagnostics import Diagnostic, Note, Severity
 from ..ir.source import Span
 from ..ir.text import did_you_mean
@@ -16,6 +18,9 @@ class _More(TypedDict, total=False):
 
 
 class Report(list[Diagnostic]):
+    aliased = 0
+    """How many values YAML's aliases have stood for, in all the files read so far."""
+
     def error(self, code: str, message: str, span: Span, **more: Unpack[_More]) -> None:
         self._add("error", code, message, span, more)
 
@@ -28,6 +33,12 @@ class Report(list[Diagnostic]):
     def _add(self, severity: Severity, code: str, message: str, span: Span, more: _More) -> None:
         notes = tuple(more.get("notes", ()))
         self.append(Diagnostic(code, message, span, severity, notes, more.get("help")))
+
+    def blame(self, owner: str, start: int) -> None:
+        """Have the errors from the index `start` on name what they are in."""
+        for at, found in enumerate(self[start:], start):
+            if found.severity == "error" and owner not in found.message:
+                self[at] = evolve(found, message=f"{found.message}, in {owner}")
 
     def guess(self, name: str, known: Iterable[str]) -> str | None:
         """Return a "did you mean". Guessing is slow, so it stops once there are many faults."""

@@ -40,9 +40,12 @@ class ListOf:
 
 @frozen
 class MapOf:
-    """A mapping whose keys are names of the author's choosing."""
+    """A mapping whose keys are names of the author's choosing. An error within one of its values
+    names that, if there is a `noun` for them.
+    """
 
     value: "Shape"
+    noun: str = ""
 
 
 @frozen
@@ -201,7 +204,10 @@ def _mapping(tree: Map, shape: Record | MapOf | Variants, report: Report) -> Map
         if name != key.text and name.endswith(TWIN):
             duplicate_key(key, tree.keys[key.text], report)
         elif part := _part(shape, name):
+            faults_before = len(report)
             value = conform(tree.values[name], part, report, f"`{name}`")
+            if len(report) > faults_before and isinstance(shape, MapOf) and shape.noun:
+                report.blame(f"the {shape.noun} `{name}`", faults_before)
             if value is None and isinstance(shape, MapOf) and isinstance(part, Record):
                 value = Map({}, {}, tree.values[name].span, damaged=True)  # The name still counts.
             if value is not None:

@@ -22,7 +22,7 @@ from .source import Location, Source
 from .sourcemap import ProgramMap, SourceMap
 from .text import brief, did_you_mean, listed
 from .verify.verifier import bundle_faults
-from .versions import NEWEST_FORMAT, bundle_format
+from .versions import NEWEST_FORMAT, bundle_format, map_format
 
 BUNDLE_MAGIC = b"\x89FXB"
 MAP_MAGIC = b"\x89FXM"
@@ -48,7 +48,7 @@ class Selection:
 
 @frozen
 class Bundle:
-    """Every case of one source file.
+    """Every case of one source file, with all that it imports.
 
     A stripped bundle keeps only `map_digest`, by which it knows its own source map. `warnings`
     come from the compile that made this object, and are not saved.
@@ -69,7 +69,7 @@ class Bundle:
     @property
     def format(self) -> int:
         """The version that it is written in."""
-        return bundle_format(self.cases)
+        return max(bundle_format(self.cases), map_format(self.source_map))
 
     def select(self, name: str | None = None) -> Selection:
         """Return the case called `name`, which may be left out when there is only one."""
@@ -105,7 +105,7 @@ class Bundle:
         if not strip or self.source_map is None:
             write_atomically(path, self.to_bytes())
             return
-        map_file = seal(MAP_MAGIC, encode_source_map(self.source_map))
+        map_file = _map_file(self.source_map)
         stripped = evolve(self, source_map=None, map_digest=sha256(map_file).digest()).to_bytes()
         write_atomically(f"{path}.map", map_file)
         write_atomically(path, stripped)
@@ -115,7 +115,7 @@ class Bundle:
         contents = unseal(MAP_MAGIC, data, name)
         digest = self.map_digest
         if self.source_map is not None:
-            digest = sha256(seal(MAP_MAGIC, encode_source_map(self.source_map))).digest()
+            digest = sha256(_map_file(self.source_map)).digest()
         if sha256(data).digest() != digest:
             raise BundleError("map_mismatch", f"{name} belongs to another build than this bundle")
         with _decoding(name):
@@ -142,6 +142,10 @@ def from_bytes(data: bytes, name: str = "the bundle", limits: Limits = DEFAULT_L
                 b"" + contents["map_digest"],
             )
         return _verified(bundle, name, limits)
+
+
+def _map_file(source_map: SourceMap) -> bytes:
+    return seal(MAP_MAGIC, encode_source_map(source_map), map_format(source_map))
 
 
 def seal(magic: bytes, contents: object, version: int = 1) -> bytes:

@@ -46,7 +46,17 @@ def encode_source_map(source_map: SourceMap) -> dict[str, Any]:
         {name: spans.offsets for name, spans in asdict(program, recurse=False).items()}
         for program in source_map.programs
     ]
-    return asdict(source_map.source) | {"programs": programs}
+    source = source_map.source
+    imported = {"imported": list(map(_encode_file, source.imported))} if source.imported else {}
+    return _encode_file(source) | imported | {"programs": programs}
+
+
+def _encode_file(file: Source) -> dict[str, Any]:
+    return {"path": file.path, "text": file.text}
+
+
+def _decode_file(data: Any) -> Source:
+    return Source(exactly(str, data["path"]), exactly(str, data["text"]))
 
 
 def decode_source_map(data: Any) -> SourceMap:
@@ -54,7 +64,8 @@ def decode_source_map(data: Any) -> SourceMap:
         ProgramMap(**{name: Spans(_column(offsets, int)) for name, offsets in program.items()})
         for program in data["programs"]
     )
-    return SourceMap(Source(exactly(str, data["path"]), exactly(str, data["text"])), (*programs,))
+    imported = tuple(map(_decode_file, data.get("imported", ())))
+    return SourceMap(evolve(_decode_file(data), imported=imported), (*programs,))
 
 
 def encode_program(program: Program) -> dict[str, Any]:

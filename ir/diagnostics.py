@@ -41,7 +41,7 @@ class Diagnostic:
 
     @property
     def file(self) -> str | None:
-        return self.source.path if self.source else None
+        return self.location.file if self.location else self.source.path if self.source else None
 
     @property
     def line(self) -> int | None:
@@ -83,7 +83,8 @@ def paint(text: str, role: str, colour: bool) -> str:
 
 def snippet(source: Source, span: Span, role: str, colour: bool) -> Iterator[str]:
     """Yield the first line of `span`, with carets under the span."""
-    start, end = span
+    base, source = source.file_at(span[0])
+    start, end = span[0] - base, span[1] - base
     number = source.location(start).line
     first, last = source.line_span(number)
     end = max(start, min(end, last, start + 2 * _CONTEXT))

@@ -11,7 +11,7 @@ ARITHMETIC = ("+", "-", "*", "/", "//", "%")
 ARITY: dict[str, int | None] = {
     **dict.fromkeys(("const", "field"), 0),
     **dict.fromkeys(("neg", "not", "len"), 1),
-    **dict.fromkeys(("index", "and", "or", *COMPARISONS, *ARITHMETIC), 2),
+    **dict.fromkeys(("index", "get", "and", "or", *COMPARISONS, *ARITHMETIC), 2),
     **dict.fromkeys(("list", "dict"), None),
 }
 """How many operands each operator takes. Those of `dict` alternate between key and value."""

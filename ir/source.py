@@ -1,5 +1,7 @@
 """Source text, and places in it."""
 
+import os
+import posixpath
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -26,10 +28,37 @@ class Location:
 
 @frozen
 class Source:
-    """A file's decoded text, with `\\n` as its only line break."""
+    """A file's decoded text, with `\\n` as its only line break, and the files that it imports.
+
+    All share one range of offsets, in which each file begins one past the end of the one before.
+    The paths of those `imported` are relative to this file's folder.
+    """
 
     path: str
     text: str
+    imported: tuple["Source", ...] = ()
+
+    @cached_property
+    def files(self) -> dict[int, "Source"]:
+        """Each file by itself, by its first offset. Its path leads to it as this one's does."""
+        files, start = {0: Source(self.path, self.text) if self.imported else self}, len(self.text)
+        for file in self.imported:
+            path = posixpath.normpath(posixpath.join(os.path.dirname(self.path), file.path))
+            files[start + 1] = Source(path, file.text)
+            start += 1 + len(file.text)
+        return files
+
+    @cached_property
+    def whole_text(self) -> str:
+        return "\n".join(file.text for file in self.files.values())
+
+    def file_at(self, offset: int) -> tuple[int, "Source"]:
+        """Return the file that holds an offset, after its first one."""
+        return next(pair for pair in reversed(self.files.items()) if pair[0] <= max(offset, 0))
+
+    def file_named(self, path: str) -> tuple[int, "Source"]:
+        """Like `file_at`, for the `file` of a location."""
+        return next(pair for pair in self.files.items() if pair[1].path == path)
 
     @cached_property
     def line_starts(self) -> Sequence[int]:
@@ -38,6 +67,9 @@ class Source:
         return array("Q", chain([0], map(re.Match.end, re.finditer("\n", self.text))))
 
     def location(self, offset: int) -> Location:
+        if offset > len(self.text) and self.imported:
+            start, file = self.file_at(offset)
+            return file.location(offset - start)
         line = bisect_right(self.line_starts, offset)
         return Location(self.path, line, offset - self.line_starts[line - 1] + 1)
 

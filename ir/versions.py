@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from .case import Case
-from .instructions import Call, Instruction
-from .program import Program
+from .expressions import walk
+from .instructions import Call, Instruction, expressions
+from .program import Program, is_waiting
+from .sourcemap import SourceMap
 
 NEWEST_FORMAT = 2
 
@@ -20,12 +22,21 @@ def text_format(cases: Iterable[Case]) -> int:
     return max([1 + renames, *map(_format, programs)])
 
 
+def map_format(source_map: SourceMap | None) -> int:
+    return 2 if source_map and source_map.source.imported else 1
+
+
 def _format(program: Program) -> int:
-    return 2 if program.waits or any(map(_limits_its_signal, program.code)) else 1
+    has_new_types = any(
+        schema.types or any(part.nullable for field in schema.fields for part in field.type.parts())
+        for schema in program.schemas
+    )
+    distinct = dict(zip(map(id, program.code), program.code, strict=True))
+    return 2 if has_new_types or any(map(_is_new, distinct.values())) else 1
 
 
-def _limits_its_signal(op: Instruction) -> bool:
+def _is_new(op: Instruction) -> bool:
     match op:
         case Call("fixir.suspend", {"accepts": _}):
             return True
-    return False
+    return is_waiting(op) or any(e.op == "get" for root in expressions(op) for e, _ in walk(root))

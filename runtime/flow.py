@@ -84,17 +84,19 @@ def link(
     threads: int = DEFAULT_THREADS,
     offload: bool = False,
     copy: bool | Literal["check"] = True,
+    types: Mapping[str, type] | None = None,
 ) -> "Flow":
     """Make one case of a bundle ready to run, or raise `LinkError` with all that is missing.
 
     All its runs share at most `threads` threads. With `offload`, `arun` calls every plain handler
     on one. Without `copy`, handlers share the run's lists and dicts, and must change none.
+    `types` has the host's classes for declared types.
     """
     if type(threads) is not int or threads < 1:
         raise ValueError(f"`threads` must be at least 1, not {threads!r}")
     if copy is not True and copy is not False and copy != "check":
         raise ValueError(f'`copy` must be True, False or "check", not {copy!r}')
-    options = LinkOptions(limits=limits, ports=ports, copy=copy)
+    options = LinkOptions(limits=limits, ports=ports, copy=copy, types=types)
     linked = link_program(bundle, bundle.select(case), by_name(handlers or {}), options)
     return Flow(linked, threads, offload)
 

@@ -124,10 +124,13 @@ class Invocation(LocalHost):
         return await self._supervised(work)
 
     async def start(self, input: Mapping[str, Any] | None) -> Result:
-        return await self._ended(self._start(input))
+        return await self._ended(self._start(self.run.linked.plain(input)))
 
-    async def resume(self, *request: Any) -> Result:
-        return await self._ended(self._resume(request))
+    async def resume(
+        self, run_id: str, signal: Any, pause: Any, changes: Any, known: Any
+    ) -> Result:
+        signal, changes = map(self.run.linked.plain, (signal, changes))
+        return await self._ended(self._resume((run_id, signal, pause, changes, known)))
 
     def _needs_loop(self) -> bool:
         if self.run.linked.needs_loop or self.offloads or (self.delivery and self.delivery.queues):
@@ -228,7 +231,7 @@ class Invocation(LocalHost):
                 outcome = suspension
                 return suspended(run, *await self._durable().suspend(suspension))
             if self._lifecycle is not None:
-                await self._lifecycle.complete(state)
+                await self._complete(state)
             return result_of(run, state)
         except BaseException as ending:
             outcome = ending
@@ -237,6 +240,9 @@ class Invocation(LocalHost):
             run.has_ended = True
             if hooks is not None:
                 self._finish(outcome)
+
+    async def _complete(self, state: State) -> None:
+        await self._durable().complete(state)
 
     def _in_time(self, work: Awaitable[T]) -> Awaitable[T]:
         return self._until_deadline(work) if self.run.has_loop else work

@@ -5,7 +5,7 @@ Intrinsics and canvas graphs are imported by the first program that has any.
 
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
@@ -31,6 +31,9 @@ from .state.expressions import Evaluate, link_expression
 from .state.schema import LinkedSchema
 from .values import ATOMS, Lend, State, Update
 
+if TYPE_CHECKING:
+    from .interceptors.classes import Classes
+
 Ports = Mapping[str, Mapping[str, Any]]
 
 
@@ -55,6 +58,8 @@ def link_program(
         from .interceptors.mutation import check_mutation
 
         around = (check_mutation,)
+    classes = _classes(selection, options.types) if options.types else None
+    around += (classes.intercept,) if classes else ()
     return Linked(
         bundle=bundle,
         selection=selection,
@@ -70,7 +75,17 @@ def link_program(
         ports=ports,
         around_calls=around,
         around_wraps=around,
+        classes=classes,
     )
+
+
+def _classes(selection: Selection, types: Mapping[str, type]) -> "Classes":
+    from .interceptors.classes import Classes
+
+    classes = Classes(selection.program, types)
+    if misfits := list(classes.misfits()):
+        raise LinkError((), (Diagnostic("type_misfit", text, help=help) for text, help in misfits))
+    return classes
 
 
 def by_name(handlers: Mapping[str, Handler] | Iterable[Any]) -> dict[str, Handler]:

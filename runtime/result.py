@@ -56,6 +56,8 @@ class Result:
 def result_of(run: Run, state: State, outcome: Outcome = "completed") -> Result:
     linked = run.linked
     state, tables = linked.outputs(state, run.lend if linked.options.copy is True else detached)
+    if linked.classes is not None:
+        state = linked.classes.typed(state, linked.schemas[0])
     return Result(state, run.run_id, run.correlation_id, outcome, run.records, **tables)
 
 

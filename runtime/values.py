@@ -134,5 +134,5 @@ def view_of(state: State, lend: Lend = detached) -> StateView:
 
 def viewed(mapping: Mapping[str, Any]) -> State | None:
     """Return the state behind `mapping`, if it is a view that cannot have been changed."""
-    untouched = type(mapping) is StateView and not hasattr(mapping, "_copies")
-    return mapping._state if untouched and isinstance(mapping, StateView) else None
+    is_untouched = isinstance(mapping, StateView) and not hasattr(mapping, "_copies")
+    return mapping._state if isinstance(mapping, StateView) and is_untouched else None

@@ -65,8 +65,19 @@ def to_json(value: object, indent: int | None = None) -> str:
     digits = sys.get_int_max_str_digits()
     sys.set_int_max_str_digits(0)
     try:
-        return printable_json(json.dumps(value, indent=indent, ensure_ascii=False, default=repr))
+        text = json.dumps(value, indent=indent, ensure_ascii=False, default=repr)
+        json.loads(text, object_pairs_hook=_distinct_keys)
+        return printable_json(text)
     except (TypeError, RecursionError) as error:
         raise FixirError("not_json", f"the result cannot be written as JSON: {error}") from error
     finally:
         sys.set_int_max_str_digits(digits)
+
+
+def _distinct_keys(entries: list[tuple[str, object]]) -> None:
+    """JSON writes the keys 1 and "1" alike, and a reader would keep only one of their values."""
+    seen = set()
+    for key, _ in entries:
+        if key in seen:
+            raise TypeError(f"two keys of one mapping would both be written as {json.dumps(key)}")
+        seen.add(key)

@@ -17,6 +17,7 @@ from ...ir.text import did_you_mean
 from ...ir.types import Schema
 from ...ir.verify.verifier import bundle_faults, configuration_faults, faults, schema_faults
 from ..report import Refusal, Report
+from ..type_strings import TypeScope
 from .labels import Labels
 from .operands import Operands, Resolve, invalid, name_of, no_label
 from .syntax import MOST_ERRORS, SYNTAX_ERROR, Statement, reporting, span_of
@@ -141,10 +142,11 @@ class _Assembly:
                 )
         unnumbered = evolve(statement, positional=statement.positional[1:])
         schema = self.build(evolve(record, statement=unnumbered))
-        names = set()
-        for field, row in zip(schema.fields if schema else (), record.rows, strict=False):
+        names, rows = set(), (row for row in record.rows if row.head == "field")
+        for field, row in zip(schema.fields if schema else (), rows, strict=False):
             with reporting(row.start, self.report):
-                for fault in schema_faults(Schema((field,) * (1 + (field.name in names)))):
+                alone = Schema((field,) * (1 + (field.name in names)), types=schema.types)
+                for fault in (f for f in schema_faults(alone) if not f.startswith("type ")):
                     raise Refusal(MALFORMED, fault, (0, len(row.text)))
             names.add(field.name)
         return schema
@@ -153,10 +155,12 @@ class _Assembly:
         """Return the instruction or the schema, or None after reporting why there is none."""
         cls, errors = RECORDS[record.statement.head], len(self.report)
         rows: dict[str, list[Any]] = {name: [] for name in notation(cls).rows}
+        declared = (row.positional[:1] for row in record.rows if row.head == "typedef")
+        types = TypeScope({str(name): str(name) for first in declared for name in first})
         for row in record.rows:
             name, row_class = _rows_of(cls)[row.head]
             with reporting(row.start, self.report):
-                rows[name].append(Operands(row, self.limits, resolve).record(row_class))
+                rows[name].append(Operands(row, self.limits, resolve, types).record(row_class))
         with reporting(record.statement.start, self.report):
             operands = Operands(record.statement, self.limits, resolve)
             built = operands.record(cls, **{name: tuple(found) for name, found in rows.items()})

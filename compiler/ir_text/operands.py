@@ -6,7 +6,7 @@ Every function here raises `Refusal`, with a span within the statement.
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, get_args, get_origin
 
-from attrs import evolve, frozen, has
+from attrs import Factory, evolve, frozen, has
 from lark import Token, Tree
 
 from ...ir.expressions import Expr
@@ -20,7 +20,7 @@ from ..expressions import unquoted as unquoted
 from ..readers import scalars
 from ..readers.tree import Scalar
 from ..report import Refusal, Report
-from ..type_strings import parse_type
+from ..type_strings import TypeScope, parse_type
 from .syntax import Statement, Term, span_of
 
 Resolve = Callable[[Any, Token], int]
@@ -53,6 +53,7 @@ class Operands:
     statement: Statement
     limits: Limits
     resolve: Resolve = no_label
+    types: TypeScope = Factory(TypeScope)
 
     def record(self, cls: type, **given: Any) -> Any:
         """Return the `cls` that has the `given` fields, and its others from the statement."""
@@ -157,7 +158,7 @@ class Operands:
         if not isinstance(term, Token):
             raise invalid("expected a type, such as `list<int>`", term)
         report = Report()  # That a record type is opaque was said when the source was compiled.
-        parsed = parse_type(Scalar(str(term), str(term), span_of(term)), report)
+        parsed = parse_type(Scalar(str(term), str(term), span_of(term)), self.types, report)
         if report.failed:
             raise invalid(report[0].message, term, report[0].help)
         return parsed

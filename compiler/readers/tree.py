@@ -1,6 +1,8 @@
 """A YAML or JSON document in which every key and value has a span."""
 
-from attrs import frozen
+from typing import Any
+
+from attrs import evolve, frozen
 
 from ...ir.diagnostics import Note
 from ...ir.source import Span
@@ -94,6 +96,28 @@ def span_at(tree: Tree, path: Path) -> Span:
         else:
             break
     return span
+
+
+def shifted(root: Tree, by: int) -> Tree:
+    """Return a tree with every span moved on. What aliases share stays shared."""
+    done: dict[int, Any] = {}
+    stack = [root]
+    while stack:
+        tree = stack[-1]
+        parts = tree.items if isinstance(tree, Seq) else []
+        parts = [*tree.keys.values(), *tree.values.values()] if isinstance(tree, Map) else parts
+        if waiting := [part for part in parts if id(part) not in done]:
+            stack += waiting
+            continue
+        moved: dict[str, Any] = {"span": (tree.span[0] + by, tree.span[1] + by)}
+        if isinstance(tree, Seq):
+            moved["items"] = [done[id(item)] for item in tree.items]
+        elif isinstance(tree, Map):
+            moved["keys"] = {name: done[id(key)] for name, key in tree.keys.items()}
+            moved["values"] = {name: done[id(value)] for name, value in tree.values.items()}
+        done[id(stack.pop())] = evolve(tree, **moved)
+    result: Tree = done[id(root)]
+    return result
 
 
 def put(

@@ -127,7 +127,8 @@ class _Reader:
             raise Refusal("fixture_schema_invalid", message, _span(event))
         tree, size = self.anchors[event.anchor]
         self.aliased += size
-        if self.aliased > self.limits.alias_expansion:
+        self.report.aliased += size
+        if self.report.aliased > self.limits.alias_expansion:
             limit = self.limits.alias_expansion
             message = f"aliases expand to more than the limit of {limit:,} values"
             raise Refusal("limit_exceeded", message, _span(event))

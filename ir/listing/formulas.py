@@ -37,10 +37,7 @@ def formula(expr: Expr) -> str | None:
 
 
 def type_string(root: Type) -> str | None:
-    parts = [root]
-    for part in parts:
-        parts += part.arguments
-    return str(root) if all(_TYPE_NAME.fullmatch(part.name) for part in parts) else None
+    return str(root) if all(_TYPE_NAME.fullmatch(part.name) for part in root.parts()) else None
 
 
 def _operand(expr: Expr, least: int) -> str:
@@ -59,8 +56,8 @@ def _spelt(expr: Expr) -> tuple[str, int]:
             return f"not {_operand(only, _NOT)}", _NOT
         case Expr("neg", (only,)):
             return f"-{_operand(only, _SIGN)}", _SIGN
-        case Expr("len", (only,)):
-            return f"len({_operand(only, _OR)})", _ACCESS
+        case Expr("len" | "get"):
+            return f"{expr.op}({', '.join(_operand(each, _OR) for each in expr.operands)})", _ACCESS
         case Expr("index", (whole, Expr("const", _, str(key)))) if _NAME.fullmatch(key):
             return f"{_operand(whole, _ACCESS)}.{key}", _ACCESS
         case Expr("index", (whole, part)):

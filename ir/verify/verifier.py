@@ -4,6 +4,7 @@ Tables (here)
   - A place's parent comes before it, siblings have distinct names, former ones included, and
     only place 0 is the root.
   - Types have the right arguments, defaults have their types, and reducers are configured.
+  - A typedef is an enum of strings and integers or a record, and has a name of its own.
   - Constants are plain data within bounds, and every span lies within the source.
 Operands (here)
   - Schema indices exist, and every field that an instruction names is in the schema it belongs to.
@@ -41,7 +42,7 @@ from ..instructions import (
 from ..limits import CONSTANT_BITS, DEFAULT_LIMITS, EXPRESSION_DEPTH, VALUE_DEPTH, Limits
 from ..program import ROOT, ROOT_PLACE, Place, Program
 from ..sourcemap import ProgramMap, SourceMap
-from ..types import CONTAINER_ARITY, Schema, Type, mismatch
+from ..types import ANY, CONTAINER_ARITY, Schema, Type, Typedef, mismatch
 from .structure import Fault, Use, scan
 from .wires import wiring_faults
 
@@ -63,7 +64,7 @@ def bundle_faults(
         if case.program:
             found.append(faults(case.program, limits))
         if case.program and source_map:
-            length = len(source_map.source.text)
+            length = len(source_map.source.whole_text)
             found.append(_map_faults(case.program, source_map.programs[index], length))
         yield from (f"in case `{case.name}`, {fault}" for fault in chain(*found))
 
@@ -136,12 +137,30 @@ def excesses(places: Sequence[Place], limits: Limits) -> Iterator[str]:
 def schema_faults(schema: Schema) -> Iterator[str]:
     if len({field.name for field in schema.fields}) < len(schema.fields):
         yield "two fields have the same name"
+    if len(schema.typedefs) < len(schema.types):
+        yield "two types have the same name"
+    for typedef in schema.types:
+        yield from (f"type `{typedef.name}`: {fault}" for fault in _typedef_faults(typedef))
     for field in schema.fields:
         found = [*_type_faults(field.type), *_value_faults(field.default)]
         if not found and field.presence == "default":
-            found += filter(None, [mismatch(field.default, field.type)])
+            found += filter(None, [mismatch(field.default, field.type, schema.typedefs)])
         found += filter(None, [field.reducer.misconfiguration])
         yield from (f"field `{field.name}`: {fault}" for fault in found)
+
+
+def _typedef_faults(typedef: Typedef) -> Iterator[str]:
+    if not Type(typedef.name).opaque or typedef.name == ANY.name:
+        yield "that name is built in"
+    if typedef.members and typedef.fields:
+        yield "it has both members and fields"
+    if not {str, int}.issuperset(map(type, typedef.members)):
+        yield "a member is neither a string nor an integer"
+    if len(typedef.keys) < len(typedef.fields):
+        yield "two fields have the same name"
+    yield from _value_faults(list(typedef.members))
+    for _, part in typedef.fields:
+        yield from _type_faults(part)
 
 
 def _type_faults(root: Type) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Awaitable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from time import time
 from typing import Any
@@ -74,9 +74,13 @@ class Lifecycle:
     async def close(self, ending: BaseException | None) -> None:
         """Store how the run ended, unless that is stored already, and give up the claim."""
         writes: list[Awaitable[Any] | None] = []
-        with suppress(Exception):  # The error that ended the run is the one to report.
-            writes += self._ending_writes(ending) if ending is not None else ()
-        waits: list[Awaitable[Any]] = [*filter(None, writes), self._store.close()]
+        try:
+            with suppress(Exception):  # The error that ended the run is the one to report.
+                writes += self._ending_writes(ending) if ending is not None else ()
+        finally:
+            await self._finish([*filter(None, writes), self._store.close()], ending)
+
+    async def _finish(self, waits: list[Awaitable[Any]], ending: BaseException | None) -> None:
         if not self._store.is_inline:
             import asyncio
 
@@ -84,9 +88,9 @@ class Lifecycle:
             is_hurried = self._run.is_cancelled or not isinstance(ending, Exception | None)
             together = asyncio.gather(*waits, return_exceptions=True)
             waits = [asyncio.wait_for(together, _SECONDS_TO_CLOSE if is_hurried else None)]
-        for wait in waits:
-            with suppress(Exception):
-                await wait
+        async with AsyncExitStack() as steps:  # Not even a second Ctrl-C may keep the claim.
+            for wait in reversed(waits):
+                steps.push_async_callback(_quietly, wait)
 
     async def begin(self, given: Mapping[str, Any] | None, kept: State) -> State:
         """Return the state to start from, which is in the store by then.
@@ -337,6 +341,11 @@ class Lifecycle:
             place = self._recorder.latest
         location = self._run.linked.selection.location(place) if place else None
         return {"trace": self._run.program.trace(place) or None, "location": _text(location)}
+
+
+async def _quietly(wait: Awaitable[Any]) -> None:
+    with suppress(Exception):
+        await wait
 
 
 def _text(value: object) -> str | None:

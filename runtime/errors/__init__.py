@@ -89,6 +89,7 @@ class RunError(FixirError):
         source: Source | None = None,
         span: Span | None = None,
         notes: tuple[Note, ...] = (),
+        address: int | None = None,
     ) -> None:
         super().__init__(category, message, help=help)
         self.category = category
@@ -99,7 +100,7 @@ class RunError(FixirError):
         self.source = source
         self.span = span
         self.notes = notes
-        self._state = state
+        self._state, self._address = state, address
         # Dask gives every exception class a reducer, which fails on a cause that pickle refuses.
         copyreg.pickle(type(self), type(self).__reduce__)
 

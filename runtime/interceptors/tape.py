@@ -99,6 +99,7 @@ def ending(run: Run, error: RunError | None) -> bytes:
         "message": error.message,
         "help": error.help,
         "trace": [[frame.name, frame.instance] for frame in error.frames],
+        "address": error._address,
         "is_timeout": run.is_cancelled,
     }
     return pack([END, failure, _outcome(RETURNED, run.records)])

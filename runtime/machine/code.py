@@ -192,6 +192,11 @@ class Linked:
     """By flat id, the ports of canvas nodes, wherever they were declared."""
     around_calls: tuple[Interceptor, ...]
     around_wraps: tuple[Interceptor, ...]
+    classes: Any
+    """What turns the host's instances into `plain` data and back, if it has bound any types."""
+
+    def plain(self, value: Any) -> Any:
+        return value if self.classes is None else self.classes.plain(value)
 
     @property
     def limits(self) -> Limits:

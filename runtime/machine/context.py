@@ -112,7 +112,8 @@ class Context(Position):
             raise Abort(
                 error_at(self.run, self.frame, self.pc, self._state, category, message, help)
             )
-        descriptor, update = Descriptor(signal_id, detached(metadata)), self._pending or {}
+        plain = self.run.linked.plain(metadata)
+        descriptor, update = Descriptor(signal_id, detached(plain)), self._pending or {}
         if accepts is not None:
             accepts = (accepts,) if isinstance(accepts, str) else tuple(map(str, accepts))
         where_from = self.frame, self.place, self._state, update, self.attempt_index
@@ -131,7 +132,9 @@ class Context(Position):
         if frames := self.frame.lineage():
             return frames[0].outer
         schema = self.frame.schema
-        return schema.merge(self._state, schema.combine(self._pending or {}, dict(update)))
+        return schema.merge(
+            self._state, schema.combine(self._pending or {}, self.run.linked.plain(dict(update)))
+        )
 
     async def drain_events(self, timeout: float | None = None) -> DrainSummary:
         """Wait until observers have had the events that this run has emitted so far."""

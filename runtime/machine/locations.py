@@ -32,16 +32,18 @@ def located(error: BaseException, run: Run, frame: Frame, pc: int, state: State)
 
 def error_at(
     run: Run,
-    frame: Frame,
+    frame: Frame | Mapping[int, int],
     pc: int,
-    state: State,
+    state: State | None,
     category: str,
     message: str,
     help: str | None = None,
     details: dict[str, Any] | None = None,
     notes: tuple[Note, ...] = (),
 ) -> RunError:
-    frames = trace_frames(run, run.program.place_at[pc], frame.instances())
+    """For a node that is not running, its instances stand for `frame`."""
+    instances = frame.instances() if isinstance(frame, Frame) else frame
+    frames = trace_frames(run, run.program.place_at[pc], instances)
     source, spans = run.linked.selection.source, run.linked.selection.map
     span = frames[-1].span if frames else None
     if source and spans and span and run.program.dialect == "fixture":
@@ -66,22 +68,8 @@ def error_at(
         source=source,
         span=span,
         notes=notes,
+        address=pc,
     )
-
-
-def error_in(
-    run: Run,
-    place: int,
-    instances: Mapping[int, int],
-    category: str,
-    message: str,
-    help: str | None,
-) -> RunError:
-    """Return an error of a node that is not running."""
-    frames, source = trace_frames(run, place, instances), run.linked.selection.source
-    name, span = frames[-1].name, frames[-1].span
-    where: Any = {"frames": frames, "raised_from": name, "source": source, "span": span}
-    return RunError(category, message, help=help, run_id=run.run_id, **where)
 
 
 def trace_frames(run: Run, place: int, instances: Mapping[int, int]) -> tuple[TraceFrame, ...]:

@@ -34,7 +34,8 @@ class Payload:
 
     bundle: bytes
     case: str
-    options: LinkOptions
+    options: bytes
+    """The `LinkOptions`, which may name the host's classes."""
     handlers: dict[str, bytes]
     left_behind: tuple[str, ...]
     """The imports that only nodes outside fan-outs use."""
@@ -48,8 +49,12 @@ class Payload:
                 handlers[name] = pickle.loads(pickled)
             except (Exception, SystemExit) as error:
                 raise Unsendable(f"the worker cannot load it: {describe(error)}", name) from error
-        bundle = from_bytes(self.bundle, limits=self.options.limits)
-        return link_program(bundle, bundle.select(self.case), handlers, self.options)
+        try:
+            options: LinkOptions = pickle.loads(self.options)
+        except Exception as error:
+            raise Unsendable(f"the worker cannot load `types`: {describe(error)}") from error
+        bundle = from_bytes(self.bundle, limits=options.limits)
+        return link_program(bundle, bundle.select(self.case), handlers, options)
 
 
 def users(linked: Linked) -> dict[str, int]:
@@ -74,13 +79,17 @@ def pack(linked: Linked, pickler: Pickler) -> Payload:
                 handlers[name] = _pickled(key, linked.handlers[key], pickler)
             except Exception as error:
                 raise Unsendable(describe(error), name) from error
+    try:
+        options = dumps(linked.options, pickler)
+    except Exception as error:
+        raise Unsendable(f"a class of `types` cannot be sent: {describe(error)}") from error
     return Payload(
         linked.bundle.to_bytes(),
         linked.selection.case.name,
-        linked.options,
+        options,
         handlers,
         tuple(name for name in {**linked.callees, **linked.middleware} if name not in needed),
-        files_behind(handlers.values()),
+        files_behind([*handlers.values(), options]),
     )
 
 

@@ -27,7 +27,7 @@ from ..linker import is_intrinsic, link_program
 from ..machine.clock import Clock
 from ..machine.code import Linked, LinkOptions
 from ..machine.forks import Group
-from ..machine.locations import error_in
+from ..machine.locations import error_at
 from ..machine.run import Execute, Stop
 from ..result import Result, result_of
 from ..values import State
@@ -189,15 +189,27 @@ class _Invocation(Invocation):
         is_kept = records is not None and records.kind == tape.RETURNED
         return evolve(result, records=records.details) if records and is_kept else result
 
+    async def _complete(self, state: State) -> None:
+        if not self.part.has_ended:  # It died after its last node.
+            raise RanOut(RunError(DIVERGED, "the recorded run did not complete"))
+        await super()._complete(state)
+
     def recorded_error(self) -> RunError:
-        error, program = self.part.error or {}, self.run.program
+        with malformed_record(self.run.run_id):
+            return self._recorded_error(self.part.error or {})
+
+    def _recorded_error(self, error: dict[str, Any]) -> RunError:
+        program = self.run.program
         facts = error["category"], error["message"]
         place = program.place_of(name for name, _ in error["trace"])
-        if not place:
+        if not place or place not in program.starts:
             return RunError(*facts, help=error["help"], run_id=self.run.run_id)
         pairs = zip(program.lineage(place), error["trace"], strict=True)
         instances = {at: index for at, (_, index) in pairs if index is not None}
-        return error_in(self.run, place, instances, *facts, error["help"])
+        pc = error["address"]
+        if pc not in range(len(program.code)) or program.place_at[pc] != place:
+            pc = program.starts[place]
+        return error_at(self.run, instances, pc, None, *facts, error["help"])
 
     def _migrated(self, state: State, path: tuple[str, ...]) -> State:
         key = [list(path), fingerprint(state)]

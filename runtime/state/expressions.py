@@ -151,6 +151,7 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 _COMPARISONS = {"==": operator.eq, "!=": operator.ne, **_ORDERS}
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "index": _index,
+    "get": lambda whole, key: whole.get(as_key(key)) if type(whole) is dict else _index(whole, key),
     "==": equal,
     "!=": unequal,
     **{name: partial(ordered, compare) for name, compare in _ORDERS.items()},

@@ -1,13 +1,13 @@
 """A schema, linked: it makes states, and merges updates into them."""
 
 from collections.abc import Iterable, Mapping
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 from ...ir.instructions import Copies
 from ...ir.limits import Limits
 from ...ir.text import brief, did_you_mean, listed
-from ...ir.types import ANY, SCALARS, Field, Schema, Type, kind_of, mismatch
+from ...ir.types import ANY, SCALARS, Field, Schema, Type, Types, kind_of, mismatch, reached
 from ..errors import Fault
 from ..values import State, Update, current, detached, settled
 from .copies import plain, revision
@@ -17,17 +17,26 @@ _INVALID = "state_validation_error"
 
 
 class _Slot:
-    def __init__(self, field: Field) -> None:
-        self.field = field
+    def __init__(self, field: Field, types: Types) -> None:
+        self.field, self._types = field, types
         self.reduce = link_reducer(field.reducer)
+        self.meaning = field.type, reached([field.type], types)
+        """What makes two fields hold the same values, whichever schemas they are of."""
 
     def check(self, value: Any, news: Iterable[Any]) -> None:
         """`news` are values of the field's type that hold all of `value` that is yet unchecked."""
-        name, expected = self.field.name, self.field.type
-        if _surely_fit(news, expected) or not any(mismatch(new, expected) for new in news):
-            return
-        if fault := mismatch(settled(value), expected):  # Only the whole gives the right path.
-            raise Fault(_INVALID, f"`{name}` has the wrong type: {fault}", fields=[name])
+        name, expected, types = self.field.name, self.field.type, self._types
+        try:
+            if _surely_fit(news, expected, types):
+                return
+            if not any(mismatch(new, expected, types) for new in news):
+                return
+            fault = mismatch(settled(value), expected, types, name)  # The whole gives the path.
+        except RecursionError:
+            raise _too_deep(name) from None
+        if fault:
+            message = f"`{name}` has the wrong type: {fault}".removesuffix(f" at {name}")
+            raise Fault(_INVALID, message, fields=[name])
 
     def refusal(self, reason: str) -> Fault:
         name, reducer = self.field.name, self.field.reducer.name
@@ -35,7 +44,7 @@ class _Slot:
         return Fault("reducer_error", message, field=name, reducer=reducer)
 
 
-_UNDECLARED = _Slot(Field("", ANY))
+_UNDECLARED = _Slot(Field("", ANY), {})
 
 
 class LinkedSchema:
@@ -45,7 +54,7 @@ class LinkedSchema:
         self.declared = schema
         self._take = detached if copy else plain
         self._longest = limits.list_length
-        self._slots = {field.name: _Slot(field) for field in schema.fields}
+        self._slots = {field.name: _Slot(field, schema.typedefs) for field in schema.fields}
         self._defaults = {f.name: f.default for f in schema.fields if f.presence == "default"}
         self._required = [field.name for field in schema.fields if field.presence == "required"]
         # A value of exactly this class needs no copy, no reducer and no further check.
@@ -101,7 +110,7 @@ class LinkedSchema:
             if outer_name in outer:
                 value = outer[outer_name]
                 fits = type(value) is self._direct.get(name) or (
-                    self._slot(name).field.type == source._slot(outer_name).field.type
+                    self._slot(name).meaning == source._slot(outer_name).meaning
                 )
                 state[name] = value if fits else self.admit(name, settled(value))
         return state
@@ -111,6 +120,9 @@ class LinkedSchema:
         if type(value) is not self._direct.get(name):
             self._slot(name).check(value, [value])
         return value
+
+    def type_of(self, name: str) -> Type:
+        return self._slots.get(name, _UNDECLARED).field.type
 
     def require(self, state: State) -> None:
         if missing := [name for name in self._required if name not in state]:
@@ -148,17 +160,33 @@ class LinkedSchema:
         raise Fault(_INVALID, f"the state has no field `{name}`", help=guess, fields=[name])
 
 
-def _surely_fit(values: Iterable[Any], expected: Type) -> bool:
+def _surely_fit(values: Iterable[Any], expected: Type, types: Types) -> bool:
     """A fast test, a level at a time, that passes only values of the type, though not all."""
-    if expected.name in SCALARS:
-        return set(map(type, values)).issubset(SCALARS[expected.name])
-    if expected.opaque:
+    name = expected.name
+    if expected.nullable:
+        values = [value for value in values if value is not None]
+    if name in SCALARS:
+        return set(map(type, values)).issubset(SCALARS[name])
+    if expected.opaque and name not in types:
         return True
     values = list(values)
-    if not {list if expected.name == "list" else dict}.issuperset(map(type, values)):
+    kinds = set(map(type, values))
+    if name in types and types[name].members:
+        return kinds <= {str, int} and set(values).issubset(types[name].members)
+    if not kinds <= {list if name == "list" else dict}:
         return False
-    parts = chain.from_iterable(values), chain.from_iterable(map(dict.values, values))
-    return all(map(_surely_fit, parts, expected.arguments))
+    if name not in types:
+        parts = chain.from_iterable(values), chain.from_iterable(map(dict.values, values))
+        return all(map(_surely_fit, parts, expected.arguments, repeat(types)))
+    keys = types[name].keys
+    return not values or (
+        keys.keys() >= set(chain.from_iterable(values))
+        and all(
+            (part.nullable or all(key in value for value in values))
+            and _surely_fit([value.get(key) for value in values], part, types)
+            for key, part in keys.items()
+        )
+    )
 
 
 def _copy(name: str, value: Any) -> Any:

@@ -1,8 +1,11 @@
 """A store that dies at a chosen save, and a log of what ran."""
 
+from contextlib import suppress
+from functools import partial
+
 import pytest
 
-from fixir import MemoryStore
+from fixir import MemoryStore, list_runs
 from fixir.runtime.machine.watcher import Watcher
 
 
@@ -23,21 +26,67 @@ class MortalStore(MemoryStore):
         self.saves_left = saves_left
         self.sizes = []
 
-    def append(self, run_id, entry):
+    def append(self, run_id, entry, *record):
         self._live()
-        super().append(run_id, entry)
+        super().append(run_id, entry, *record)
         self.sizes.append(len(entry))
         if self.saves_left is not None:
             self.saves_left -= 1
         self._live()
 
-    def write(self, summary, snapshot=None):
+    def write(self, summary, *more):
         if self.saves_left != 0:
-            super().write(summary, snapshot)
+            super().write(summary, *more)
 
     def _live(self):
         if self.saves_left == 0:
             raise Death
+
+
+class FrailStore(MemoryStore):
+    """Its process dies right after each write of any kind for which `dies()` holds."""
+
+    def __init__(self, dies=lambda: True):
+        super().__init__()
+        self.dies, self.is_dead = dies, False
+
+    def _write(self, method, *arguments):
+        if not self.is_dead:
+            method(*arguments)
+            self.is_dead = self.dies()
+        if self.is_dead:
+            raise Death
+
+    def append(self, *arguments):
+        self._write(super().append, *arguments)
+
+    def write(self, summary, *more):
+        known = self.summary(summary.id)
+        is_news = summary.status != "running" or (known and summary.answers != known.answers)
+        if not is_news and not self.is_dead:  # To die on opening a resume would get nowhere.
+            super().write(summary, *more)
+        else:
+            self._write(super().write, summary, *more)
+
+    def save_session(self, record):
+        self._write(super().save_session, record)
+
+
+def to_the_end(flow, store, rng, signal, given=None, **options):
+    """Run `r`, answer its pauses in random order, and resume it after each death."""
+    step = partial(flow.run, given, run_id="r")
+    while True:
+        with suppress(Death):
+            step(store=store, **options)
+        store.is_dead = False
+        options.pop("session_id", None)
+        [run] = [run for run in list_runs(store) if run.id == "r"]
+        if run.status == "completed":
+            return flow.resume("r", store=store)
+        step = partial(flow.resume, "r")
+        if run.status == "suspended" or (run.pauses and rng.random() < 0.3):
+            pause = rng.choice(run.pauses)
+            step = partial(step, signal(pause), pause=pause["id"])
 
 
 def crashed(flow, saves, given=None, **options):

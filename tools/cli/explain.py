@@ -4,22 +4,11 @@ fixir explain flow.yaml --case offline
 """
 
 import argparse
-from collections.abc import Iterator
 
-from ...compiler.canvas.pipeline import is_canvas
-from ...compiler.fixture.bind import bind
-from ...compiler.fixture.parse_document import parse_document
-from ...compiler.fixture.syntax import CaseSyntax, Declaration, Document
-from ...compiler.readers.document import read_document
-from ...compiler.readers.tree import Map
-from ...compiler.report import Refusal, Report
 from ...ir.errors import FixirError
-from ...ir.limits import Limits
-from ...ir.source import Source
+from ..bindings import parsed, uses
 from ..files import add_file_arguments, bundle_at, limits_of
 from ..terminal import SUCCESS, print_line
-
-_SITES = {"document": "the document", "case": "the case", "graph": "the case's `graph` block"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,53 +26,17 @@ def main(arguments: argparse.Namespace) -> int:
             "no_source", "this bundle is stripped, so it has no declarations", help=help
         )
     source = bundle.source_map.source
-    document = _parsed(source, limits)
-    for case in document.cases:
-        if arguments.case in (None, case.name.text):
-            print_line(f"case {case.name.text}")
-            for line in list(_bindings(document, case, source)) or ["uses no subgraph"]:
-                print_line(f"  {line}")
+    if (document := parsed(source, limits)) is None:
+        raise FixirError(
+            "not_a_fixture", f"{source.path} is no fixture, so it has no names to bind"
+        )
+    for case in (case for case in document.cases if arguments.case in (None, case.name.text)):
+        print_line(f"case {case.name.text}")
+        for use in (found := list(uses(document, case))):
+            owner, where = f" of `{use.owner}`" * bool(use.owner), source.location(use.name.span[0])
+            print_line(f"  node `{use.node.name.text}`{owner} uses `{use.name.text}` at {where}")
+            for line in use.explanation(source):
+                print_line(f"    {line}")
+        if not found:
+            print_line("  uses no subgraph")
     return SUCCESS
-
-
-def _parsed(source: Source, limits: Limits) -> Document:
-    """Binding leaves no mark on a program, so it is done again on the embedded source."""
-    try:
-        tree = read_document(source, Report(), limits)
-        if isinstance(tree, Map) and not is_canvas(tree):
-            return parse_document(tree, source.text, Report())
-    except Refusal:
-        pass
-    raise FixirError("not_a_fixture", f"{source.path} is no fixture, so it has no names to bind")
-
-
-def _bindings(document: Document, case: CaseSyntax, source: Source) -> Iterator[str]:
-    def describe(declaration: Declaration) -> str:
-        where = source.location(declaration.name.span[0])
-        return f"{where} (`{declaration.form}` of {_SITES[declaration.site]})"
-
-    if case.graph is None:
-        return
-    binding = bind(document, case, case.graph, Report())
-    owners = {visible[0].graph: f" of `{name}`" for name, visible in binding.scope.items()}
-    for graph in reversed(binding.graphs):
-        for node, use in graph.uses:
-            where = source.location(use.span[0])
-            yield f"node `{node.name.text}`{owners.get(graph, '')} uses `{use.text}` at {where}"
-            if use.text not in binding.scope:
-                yield "  bound to nothing"
-                continue
-            winner, *shadowed = binding.scope[use.text]
-            yield f"  bound to {describe(winner)}: {_reason(winner, shadowed)}"
-            yield from (f"  shadows  {describe(declaration)}" for declaration in shadowed)
-
-
-def _reason(winner: Declaration, shadowed: list[Declaration]) -> str:
-    if not shadowed:
-        return "the only declaration in scope"
-    reasons = []
-    if shadowed[-1].site != winner.site:
-        reasons.append("the innermost site wins")
-    if shadowed[0].site == winner.site:
-        reasons.append("within one site `subgraphs` beats `subgraph`")
-    return ", and ".join(reasons)

@@ -36,7 +36,7 @@ class BreakpointCommands:
         """Clear those of `hits` that were to stop only once."""
         self._remove([hit for hit in hits if hit.once])
 
-    def marked_lines(self) -> set[int]:
+    def marked_lines(self, file: str) -> set[int]:
         triggers = (each.trigger for each in self._breakpoints.all)
         places = (place for each in triggers if isinstance(each, Target) for place in each.places)
         return {location.line for location in map(self._selection.location, places) if location}

@@ -30,11 +30,11 @@ class Display:
         trace = paint(printable(frame.trace), "strong", self.colour)
         yield f"> {trace}  {self._whereabouts(frame)}{remark}"
         if frame.location:
-            yield self.line(frame.location.line, "->", frame.location.column)
+            yield self.line(frame.location.file, frame.location.line, "->", frame.location.column)
 
-    def line(self, number: int, marks: str, column: int = 1) -> str:
+    def line(self, file: str, number: int, marks: str, column: int = 1) -> str:
         assert self.selection.source is not None
-        text = self.selection.source.line(number)
+        text = self.selection.source.file_named(file)[1].line(number)
         first = column - 1 if column > _LONGEST_LINE // 2 and len(text) > _LONGEST_LINE else 0
         last = first + _LONGEST_LINE
         text = "..." * (first > 0) + text[first:last] + "..." * (last < len(text))
@@ -87,8 +87,10 @@ class Display:
     def _target(self, target: Target) -> str:
         program, first = self.selection.program, target.places[0]
         locations = dict.fromkeys(filter(None, map(self.selection.location, target.places)))
-        lines = ", ".join(dict.fromkeys(str(location.line) for location in locations))
-        where = f"{self.selection.source.path}:{lines}: " if self.selection.source else ""
+        lines: dict[str, dict[str, None]] = {}
+        for location in locations:
+            lines.setdefault(location.file, {})[str(location.line)] = None
+        where = "".join(f"{file}:{', '.join(numbers)}: " for file, numbers in lines.items())
         names = dict.fromkeys(program.places[place].name for place in target.places)
         if len(names) > 1:
             return where + counted(len(target.places), "node")

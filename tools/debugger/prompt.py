@@ -181,11 +181,12 @@ class Prompt:
         source, here = self._selection.source, self._frame.location
         if source is None:
             raise misuse("this bundle is stripped", "give its source map with `--map`")
+        source = source.file_named(here.file)[1] if here else source
         lines = range(max(first, 1), min(last, last_line(source)) + 1)
         if not lines:
             raise misuse(f"there is nothing to list: the last line is {last_line(source)}")
-        self._listed_to, marked = lines[-1], self._breakpoints.marked_lines()
+        self._listed_to, marked = lines[-1], self._breakpoints.marked_lines(source.path)
         for line in lines:
             column = here.column if here and here.line == line else 0
             marks = ("B" if line in marked else " ") + ("->" if column else "  ")
-            yield self._display.line(line, marks, column)
+            yield self._display.line(source.path, line, marks, column)

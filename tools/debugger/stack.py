@@ -15,8 +15,8 @@ from ...ir.source import Location
 from ...runtime.values import State
 from .moments import Moment, Thread
 
-_SHARED_TABLES = ("containers", "keyed", "loops", "results")
-_TABLES_OF_TABLES = ("containers", "keyed", "inboxes")
+_SHARED_TABLES = ("containers", "keyed", "loops", "results", "views")
+_TABLES_OF_TABLES = ("containers", "keyed", "inboxes", "views")
 
 
 @frozen

@@ -1,6 +1,8 @@
 """From what a user calls a node (a line, a flat id, a trace or a name) to places of the program."""
 
 import re
+from itertools import takewhile
+from operator import eq
 from pathlib import PureWindowsPath
 
 from attrs import Factory, frozen
@@ -10,10 +12,10 @@ from ...ir.errors import FixirError
 from ...ir.program import ROOT, Program
 from ...ir.source import Source, Span
 from ...ir.text import counted, did_you_mean
+from ..nodes import steps_of
 from .stack import can_run
 
 _POSITION = re.compile(r"(?:(?P<file>.+?):)??(?P<line>[0-9]{1,9})(?::(?P<column>[0-9]{1,9}))?")
-_INSTANCE = re.compile(r"(?P<name>.+)\[(?P<index>[0-9]{1,9})\]")
 
 
 @frozen
@@ -40,11 +42,10 @@ def find_line(selection: Selection, file: str | None, line: int, column: int | N
     if source is None or spans is None:
         help = "give its source map with `--map`, or name a node by its flat id"
         raise _unsettable("this bundle is stripped, so it has no lines", help)
-    if file is not None and base_name(file) != base_name(source.path):
-        raise _unsettable(f"the program comes from {source.path}, not from {file}")
+    base, source = (0, source) if file is None else file_called(source, file)
     if not 1 <= line <= last_line(source):
         raise _unsettable(f"{source.path} has {counted(last_line(source), 'line')}")
-    start, end = source.line_span(line)
+    start, end = (base + offset for offset in source.line_span(line))
     nodes = range(ROOT + 1, len(spans.names))
 
     def innermost(start: int, end: int) -> set[Span]:
@@ -66,7 +67,7 @@ def find_name(program: Program, text: str) -> Target:
     if text in program.flat_ids[1:]:
         return _reachable(program, [program.flat_ids.index(text, 1)], {})
     names = {place.name for place in program.places}
-    steps = [_step(part.strip(), names) for part in text.split(" > " if " > " in text else ">")]
+    steps = steps_of(text, names)
     matches = [
         chain for place in range(1, len(program.places)) if (chain := _match(program, place, steps))
     ]
@@ -87,18 +88,27 @@ def find_name(program: Program, text: str) -> Target:
     return _reachable(program, ends, indices)
 
 
+def file_called(source: Source, path: str) -> tuple[int, Source]:
+    """Return the file whose path ends most like this one, after its first offset."""
+
+    def likeness(file: Source) -> tuple[int, int]:
+        ends = (PureWindowsPath(each).parts[::-1] for each in (path, file.path))
+        return len([*takewhile(bool, map(eq, *ends))]), -len(file.path)
+
+    base, best = max(source.files.items(), key=lambda pair: likeness(pair[1]))
+    if not likeness(best)[0]:
+        paths = ", ".join(file.path for file in source.files.values())
+        raise _unsettable(f"the program comes from {paths}, not from {path}")
+    return base, best
+
+
 def base_name(path: str) -> str:
-    """A bundle keeps no more of a path than this. Both kinds of slash count."""
+    """Both kinds of slash count."""
     return PureWindowsPath(path).name
 
 
 def last_line(source: Source) -> int:
     return len(source.line_starts) - source.text.endswith("\n")
-
-
-def _step(text: str, names: set[str]) -> tuple[str, int | None]:
-    instance = None if text in names else _INSTANCE.fullmatch(text)
-    return (instance["name"], int(instance["index"])) if instance else (text, None)
 
 
 def _match(program: Program, place: int, steps: list[tuple[str, int | None]]) -> list[int]:

@@ -16,12 +16,15 @@ from ...ir.sourcemap import ProgramMap, SourceMap
 from ...ir.types import Type
 from ...ir.versions import text_format
 
+_NEW = ("on_suspend", "renamed_from", "types")
+
 
 def json_form(cases: Sequence[Case], source_map: SourceMap | None) -> dict[str, Any]:
-    def position(span: Span) -> dict[str, int]:
+    def position(span: Span) -> dict[str, Any]:
         assert source_map
         location = source_map.source.location(span[0])
-        return {"line": location.line, "column": location.column}
+        file = {"file": location.file} if source_map.source.imported else {}
+        return file | {"line": location.line, "column": location.column}
 
     def with_positions(program: dict[str, Any], spans: ProgramMap) -> None:
         for table, column in (("code", spans.instructions), ("places", spans.names)):
@@ -61,8 +64,15 @@ def _program(program: Program) -> dict[str, Any]:
 
 
 def _record(record: Any, address: int) -> dict[str, Any]:
-    hints = notation(type(record)).hints
-    return {name: _typed(getattr(record, name), hint, address) for name, hint in hints.items()}
+    """What format 2 has added is left out where it is not used."""
+    form = notation(type(record))
+    return {
+        name: _typed(value, hint, address)
+        for name, hint in form.hints.items()
+        if (value := getattr(record, name)) is None
+        or name not in _NEW
+        or value != form.defaults[name]
+    }
 
 
 def _typed(value: Any, hint: Any, address: int) -> Any:

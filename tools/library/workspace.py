@@ -8,10 +8,12 @@ from attrs import frozen
 
 from ...compiler.canvas.check_portability import ONLY_IN_FIXIR
 from ...compiler.driver import compile_bytes
+from ...compiler.fixture.imports import embedded
 from ...ir.bundle import Bundle
 from ...ir.errors import FixirError
 from ...ir.files import StrPath
 from ...ir.limits import DEFAULT_LIMITS
+from ...ir.source import Source
 from .catalog import Catalog, within
 from .documents import HEADING, Document, Warnings, accept, heading_of, load, serialise
 from .freeze import collapse, freeze
@@ -53,7 +55,8 @@ class Workspace:
         return [_entry(shelf, id) for id in shelf.ids()]
 
     def bundle(self, shelf: Catalog, id: str) -> Bundle:
-        return compile_bytes(shelf.label(id), shelf.read(id)).result()
+        nothing = embedded(Source("", ""))  # No import may lead out of the workspace.
+        return compile_bytes(shelf.label(id), shelf.read(id), read=nothing).result()
 
     def save(
         self,

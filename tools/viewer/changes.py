@@ -74,7 +74,8 @@ def _parts(path: str, old: Any, new: Any, depth: int = 0) -> Iterator[Change]:
     if not long or type(old) is not type(new) or depth > _DEEPEST:
         yield whole
     elif type(new) is str:
-        yield Change(path, *_excerpts(old, new))
+        before, after = _excerpts(old, new)
+        yield Change(path, before, after)
     elif type(new) is dict:
         yield from _entries(path, old, new, depth)
     elif type(new) is list:
@@ -90,7 +91,8 @@ def _entries(path: str, old: dict[Any, Any], new: dict[Any, Any], depth: int) ->
         if key in old and key in new:
             yield from _parts(inner, old[key], new[key], depth + 1)
         else:
-            yield Change(inner, *(shown(side[key]) if key in side else None for side in (old, new)))
+            before, after = (shown(side[key]) if key in side else None for side in (old, new))
+            yield Change(inner, before, after)
 
 
 def _items(path: str, old: list[Any], new: list[Any], depth: int) -> Iterator[Change]:

@@ -10,10 +10,13 @@ from typing import Any
 
 from attrs import asdict, frozen
 
+from ...compiler.fixture.syntax import Document
 from ...ir.bundle import Bundle, Selection
 from ...ir.errors import FixirError
+from ...ir.limits import DEFAULT_LIMITS
 from ...ir.source import Span
 from ...ir.text import counted, printable
+from ..bindings import parsed, uses
 from ..export.outline import Outline, outline
 from .drawing import MOST_BOXES, draw
 from .layout import TooLarge
@@ -40,11 +43,14 @@ class Page:
         names = [each.name for each in bundle.cases]
         if case is None:
             case = next((each.name for each in bundle.cases if each.program), names[0])
-        drawn = {case: _drawn(bundle.select(case), MOST_BOXES)}
+        has_uses = any(p.subgraph for c in bundle.cases if c.program for p in c.program.places)
+        source = bundle.source_map.source if bundle.source_map and has_uses else None
+        document = parsed(source, DEFAULT_LIMITS) if source else None
+        drawn = {case: _drawn(bundle.select(case), document, MOST_BOXES)}
         room = MOST_BOXES - len(drawn[case][0]["boxes"])
         for name in (name for name in names if name != case):
             try:
-                drawn[name] = _drawn(bundle.select(name), room)
+                drawn[name] = _drawn(bundle.select(name), document, room)
                 room -= len(drawn[name][0]["boxes"])
             except FixirError as error:
                 drawn[name] = {"absence": printable(error.message)}, ""
@@ -70,7 +76,7 @@ class Page:
         return template.substitute(self.parts, policy=policy, style=style, script=script, data=data)
 
 
-def _drawn(selection: Selection, room: int) -> tuple[Json, str]:
+def _drawn(selection: Selection, document: Document | None, room: int) -> tuple[Json, str]:
     """Return the tables of one case, and its drawing and listing."""
     program, spans = selection.program, selection.map
     picture = outline(program)
@@ -81,7 +87,7 @@ def _drawn(selection: Selection, room: int) -> tuple[Json, str]:
     tables = {
         "summary": ", ".join(sizes),
         "sideways": drawing.sideways,
-        "boxes": _boxes(selection, picture),
+        "boxes": _boxes(selection, document, picture),
         "arrows": [
             asdict(arrow)
             | {"label": printable(arrow.label), "ports": [*map(printable, arrow.ports or ())]}
@@ -95,7 +101,7 @@ def _drawn(selection: Selection, room: int) -> tuple[Json, str]:
     return tables, f"{svg(drawing, picture)}<div>{listing_pane(selection)}</div>"
 
 
-def _boxes(selection: Selection, picture: Outline) -> list[Json]:
+def _boxes(selection: Selection, document: Document | None, picture: Outline) -> list[Json]:
     """Those boxes that are places have a flat id, and unless it was stripped their source."""
     boxes: list[Json] = [
         {"parent": box.parent, "name": printable(box.name), "caption": printable(box.caption)}
@@ -107,6 +113,15 @@ def _boxes(selection: Selection, picture: Outline) -> list[Json]:
             location = printable(str(selection.location(place)))
             boxes[place] |= {"location": location, "nameSpan": spans.names[place]}
             boxes[place] |= {"extent": spans.extents[place]}
+    if document and selection.source:
+        cases = (case for case in document.cases if case.name.text == selection.case.name)
+        bound = {
+            use.name.text: use for case in cases for use in uses(document, case) if use.visible
+        }
+        for box, held in zip(boxes, selection.program.places, strict=False):
+            if use := bound.get(held.subgraph):
+                box["binding"] = list(map(printable, use.explanation(selection.source)))
+                box["declaration"] = use.visible[0].name.span
     return boxes
 
 

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from html import escape
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, starmap
 
 from ...ir.bundle import Selection
 from ...ir.listing.printer import Line, listing
@@ -28,9 +28,15 @@ def source_pane(source_map: SourceMap | None, spans: Iterable[Span]) -> str:
     """Return the source, in which the page can mark any of `spans`."""
     if source_map is None:
         return _STRIPPED
-    source, cuts = source_map.source, sorted(set(chain.from_iterable(spans)))
-    lines = range(1, len(source.line_starts) + (not source.text.endswith("\n")))
-    return _chunked((_source_row(source, line, cuts) for line in lines), "source")
+    files, cuts = source_map.source.files, sorted(set(chain.from_iterable(spans)))
+
+    def rows(base: int, file: Source) -> Iterator[str]:
+        if len(files) > 1:
+            yield f'<div class="row file">{text(file.path)}</div>'
+        lines = range(1, len(file.line_starts) + (not file.text.endswith("\n")))
+        yield from (_source_row(file, base, line, cuts) for line in lines)
+
+    return _chunked(chain.from_iterable(starmap(rows, files.items())), "source")
 
 
 def listing_pane(selection: Selection) -> str:
@@ -38,12 +44,12 @@ def listing_pane(selection: Selection) -> str:
     return _chunked((_listing_row(line, above) for above, line in lines), "listing")
 
 
-def _source_row(source: Source, line: int, cuts: list[int]) -> str:
+def _source_row(file: Source, base: int, line: int, cuts: list[int]) -> str:
     """A row is cut wherever a span begins or ends, so the page never counts characters itself."""
-    first, last = source.line_span(line)
+    first, last = (base + offset for offset in file.line_span(line))
     inner = cuts[bisect_right(cuts, first) : bisect_left(cuts, last)]
     pieces = "".join(
-        f'<span data-at="{start}">{text(source.text[start:end].expandtabs(4))}</span>'
+        f'<span data-at="{start}">{text(file.text[start - base : end - base].expandtabs(4))}</span>'
         for start, end in pairwise([first, *inner, last])
     )
     return f'<div class="row" data-number="{line}">{pieces}</div>'

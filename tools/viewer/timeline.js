@@ -8,6 +8,7 @@ const WORDS = {
   isolated: "isolated",
   suspended: "waits",
   completed: "completed",
+  crashed: "crashed",
 };
 
 class Timeline {

@@ -12,7 +12,7 @@ from ....ir.text import did_you_mean, listed
 from ...errors import Fault, RunError
 from ...machine.code import Enter, FanOut, Fork, Linked, Wrap
 from ...machine.forks import Outcome, branch_places, resolve
-from ...machine.locations import error_in
+from ...machine.locations import error_at
 from ...machine.run import Run
 from ...state.schema import LinkedSchema
 from ...values import detached
@@ -86,7 +86,7 @@ def check_counts(graphs: Sequence[Graph], run: Run) -> None:
             if count != fork.count:
                 message = f"the fan-out was saved with {fork.count} instances, and now has {count}"
                 help = "its saved results would not line up; start a new run"
-                raise error_in(run, place, {}, RECORD_INVALID, message, help)
+                raise error_at(run, {}, found[0], frame.state, RECORD_INVALID, message, help)
 
 
 def gone(node: Node, siblings: Iterable[str]) -> RunError:

@@ -253,8 +253,10 @@ class Adapter:
             ]
         return {"threads": threads}
 
-    def _source(self, _: Json) -> Json:
-        source = self._launched().sources.source
+    def _source(self, given: Json) -> Json:
+        reference = {"sourceReference": member(given, "sourceReference", int, 0) or 1}
+        named = member(given, "source", dict, {}) if not given.get("sourceReference") else {}
+        source = self._launched().sources.named(named or reference)
         if source is None:
             raise invalid_request("this bundle is stripped: launch it with its `map`")
         return {"content": source.text}

@@ -46,6 +46,7 @@ class ClientBreakpoints:
         written = member(given, "breakpoints", list, []) or lines
         source = member(given, "source", dict) if kind == "line" else {}
         file = member(source, "path", str, "") or member(source, "name", str, "")
+        file = file or str(member(source, "sourceReference", int, ""))
         for old in self._sets.get((kind, file), ()):
             self._verified.pop(old, None)
         batch = [Requested(next(self._numbers), kind, each, source) for each in written]
@@ -104,8 +105,9 @@ def _trigger(requested: Requested, debugger: Debugger, sources: Sources) -> Trig
     selection = debugger.selection
     match requested.kind:
         case "line":
-            file = sources.file_named(requested.source)
-            return find_line(selection, file, *sources.line_and_column(requested.written))
+            file = sources.named(requested.source)
+            position = sources.line_and_column(file, requested.written)
+            return find_line(selection, file.path if file else None, *position)
         case "function":
             return find_name(selection.program, member(requested.written, "name", str).strip())
         case "data":
