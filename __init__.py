@@ -28,6 +28,11 @@ _HOMES = {
     "runtime.durable.stores.sqlite": "SQLiteStore",
     "runtime.errors": "LinkError RunError",
     "runtime.errors.causes": "TransientError cause_chain",
+    "runtime.events.calls": (
+        "LlmCompletionEvent LlmFailedEvent LlmTokenEvent ToolCallEvent ToolCallFailedEvent"
+    ),
+    "runtime.llm.errors": "LLMError",
+    "runtime.llm.settings": "LLM",
     "runtime.events.delivery": "Observer",
     "runtime.events.event": "Emitted IsolationEvent NodeEvent",
     "runtime.flow": "Flow Result link",
@@ -74,6 +79,11 @@ if TYPE_CHECKING:
     from .runtime.errors import RunError as RunError
     from .runtime.errors.causes import TransientError as TransientError
     from .runtime.errors.causes import cause_chain as cause_chain
+    from .runtime.events.calls import LlmCompletionEvent as LlmCompletionEvent
+    from .runtime.events.calls import LlmFailedEvent as LlmFailedEvent
+    from .runtime.events.calls import LlmTokenEvent as LlmTokenEvent
+    from .runtime.events.calls import ToolCallEvent as ToolCallEvent
+    from .runtime.events.calls import ToolCallFailedEvent as ToolCallFailedEvent
     from .runtime.events.delivery import Observer as Observer
     from .runtime.events.event import Emitted as Emitted
     from .runtime.events.event import IsolationEvent as IsolationEvent
@@ -81,6 +91,8 @@ if TYPE_CHECKING:
     from .runtime.flow import Flow as Flow
     from .runtime.flow import Result as Result
     from .runtime.flow import link as link
+    from .runtime.llm.errors import LLMError as LLMError
+    from .runtime.llm.settings import LLM as LLM
     from .runtime.machine.clock import Clock as Clock
     from .runtime.machine.context import Context as Context
     from .runtime.machine.run import DrainSummary as DrainSummary

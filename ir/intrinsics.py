@@ -119,6 +119,24 @@ class DrainEvents:
     snapshot_observer: str | None = None
 
 
+@frozen
+class CallsLlm:
+    """It is checked when it is called, since a host's own `calls_llm` may take any keys."""
+
+    messages: tuple[dict[str, Any], ...] = ()
+    messages_from: str | None = None
+    tools: tuple[dict[str, Any], ...] | None = None
+    tool_choice: Any = None
+    config: dict[str, Any] | None = None
+    response_schema: dict[str, Any] | None = None
+    retry: dict[str, Any] | None = None
+    stream: bool = False
+    model: str | None = None
+    stores_response_in: str | None = None
+    stores_tool_calls_in: str | None = None
+    appends_reply_to: str | None = None
+
+
 # Only the OpenArmature suite needs the rest.
 
 

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from .events.delivery import Delivery, Observer
     from .events.event import Event
     from .events.stream import Stream
+    from .llm.settings import LLM
 
 Observing: TypeAlias = "Observer | Watcher | Callable[[Any], Any]"
 Fields = Mapping[str, Any]
@@ -52,6 +53,7 @@ class RunOptions(TypedDict, total=False):
     max_steps: int | None
     timeout: float | None
     context: Any
+    metadata: Mapping[str, Any] | None
     run_id: str
     correlation_id: str
     clock: Clock
@@ -85,18 +87,19 @@ def link(
     offload: bool = False,
     copy: bool | Literal["check"] = True,
     types: Mapping[str, type] | None = None,
+    llm: "LLM | None" = None,
 ) -> "Flow":
     """Make one case of a bundle ready to run, or raise `LinkError` with all that is missing.
 
     All its runs share at most `threads` threads. With `offload`, `arun` calls every plain handler
     on one. Without `copy`, handlers share the run's lists and dicts, and must change none.
-    `types` has the host's classes for declared types.
+    `types` has the host's classes for declared types, and `llm` names the model to call.
     """
     if type(threads) is not int or threads < 1:
         raise ValueError(f"`threads` must be at least 1, not {threads!r}")
     if copy is not True and copy is not False and copy != "check":
         raise ValueError(f'`copy` must be True, False or "check", not {copy!r}')
-    options = LinkOptions(limits=limits, ports=ports, copy=copy, types=types)
+    options = LinkOptions(limits=limits, ports=ports, copy=copy, types=types, llm=llm)
     linked = link_program(bundle, bundle.select(case), by_name(handlers or {}), options)
     return Flow(linked, threads, offload)
 

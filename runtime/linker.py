@@ -27,6 +27,7 @@ from .machine.code import (
     Operation,
     callee,
 )
+from .machine.context import NAME_A_MODEL
 from .state.expressions import Evaluate, link_expression
 from .state.schema import LinkedSchema
 from .values import ATOMS, Lend, State, Update
@@ -41,7 +42,10 @@ def link_program(
     bundle: Bundle, selection: Selection, handlers: Mapping[str, Handler], options: LinkOptions
 ) -> Linked:
     """Raises `LinkError` with all that is missing."""
-    linker, ports = _Linker(selection, handlers, options), {}
+    given, ports = handlers, {}
+    if options.llm is not None and FALLBACK not in handlers:
+        handlers = {**options.llm.handlers, **handlers}
+    linker = _Linker(selection, handlers, options)
     with collector_paused():
         if selection.program.dialect == "canvas":
             from .canvas.linker import LinkedCanvas
@@ -64,7 +68,7 @@ def link_program(
         bundle=bundle,
         selection=selection,
         options=options,
-        handlers=handlers,
+        handlers=given,
         code=linked,
         schemas=linker.schemas,
         callees=linker.callees,
@@ -227,6 +231,8 @@ class _Linker:
         problem = "is not callable" if name in self.handlers else "is missing"
         guess = did_you_mean(name, (key for key in map(str, self.handlers) if key != name))
         help = guess or "supply it with `--handlers` or `handlers=`"
+        if name in ("calls_llm", "llmCall"):
+            help = f"it calls a model: {NAME_A_MODEL}"
         fault = f"the handler `{name}` {problem}"
         return self._at(self.missing[name], "missing_handler", fault, help)
 

@@ -1,4 +1,4 @@
-"""The handlers of refund.yaml."""
+"""The handlers of refund.yaml and refunds.yaml."""
 
 
 def review(state, ctx):
@@ -13,3 +13,8 @@ def ask(state, ctx):
 
 def pay(state):
     return {"log": [f"paid {state['amount']}"]}
+
+
+def ask_about_claim(state, ctx):
+    claim = state["claim"]
+    ctx.suspend(claim["order"], {"amount": claim["amount"]}, accepts=["approved"])

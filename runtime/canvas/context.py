@@ -16,8 +16,13 @@ PRIVATE = "private"
 _SEEN_BY_CLASSES = frozenset(
     {"containers", "graph_state", "step"}
     | {"context", "drain_events", "emit", "private", "record", "save_session", "suspend"}
+    | {"add_metadata", "llm", "tool_call"}
     | {"correlation_id", "node_id", "node_type", "run_id", "session_id"}
 )
+
+
+_FREE = ("add_metadata", "context", "emit", "llm", "metadata", "report", "tool_call")
+"""A node may keep its own values under these names, and then reads those back."""
 
 
 class _Firing(Context):
@@ -67,12 +72,26 @@ class NodeContext(_Firing):
         return self.private.get(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not hasattr(NodeContext, name):
+        if name in _FREE or not hasattr(NodeContext, name):
             _keep(self.private, name, value)
         elif name.startswith("_"):
             super().__setattr__(name, value)
         else:
             raise AttributeError(f"`ctx.{name}` is fixir's own; use `ctx.private[{name!r}]`")
+
+
+def _yielding(name: str) -> property:
+    own = getattr(Context, name)
+
+    def read(context: NodeContext) -> Any:
+        kept = context.run.memory.get(PRIVATE, {}).get(context.node_id, {})
+        return kept[name] if name in kept else own.__get__(context)
+
+    return property(read)
+
+
+for _name in _FREE:
+    setattr(NodeContext, _name, _yielding(_name))
 
 
 def node_context(

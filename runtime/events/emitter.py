@@ -8,10 +8,12 @@ from ..errors import Fault, RunError
 from ..machine.forks import Group
 from ..machine.frames import Frame
 from ..machine.hooks import Hooks
+from ..machine.reports import Reported
 from ..machine.run import Run
 from ..machine.suspension import Descriptor, Suspend
 from ..machine.watcher import Isolation, Watcher
 from ..values import ATOMS, State, Update, detached
+from .calls import event_of
 from .event import Emitted, Event, IsolationEvent, NodeEvent, Phase
 
 
@@ -70,6 +72,10 @@ class Emitter(Watcher):
     def emit(self, frame: Frame, place: int, value: Any) -> None:
         state = self._open[frame]._pre_state if frame in self._open else {}
         self._post(Emitted(self._run, frame, place, frame.attempt, state, value, self._hooks.now()))
+
+    def report(self, frame: Frame, place: int, fact: Any) -> None:
+        if type(fact) is Reported and (event := event_of(self._run, frame, place, fact)):
+            self._post(event)
 
     def _close(
         self,

@@ -6,15 +6,20 @@ from ..errors.causes import category_of, is_carrier, is_transient
 from ..machine.calls import Next
 from ..machine.context import Context
 from ..machine.locations import error_at
+from ..machine.reports import MetadataChange
 from ..values import StateMap, Update
 
 
 async def retry(state: StateMap, call_next: Next, ctx: Context, config: Retry) -> Update:
     attempt = ctx.run.first_attempts.pop((ctx.pc, *ctx.frame.instances().values()), 0)
+    metadata = ctx.frame.strand.metadata
     while True:
         try:
             return await call_next(state, attempt)
         except Exception as error:
+            if ctx.frame.strand.metadata is not metadata:  # A failed attempt leaves none behind.
+                ctx.frame.strand.metadata = metadata
+                ctx.report(MetadataChange({}))
             last = attempt + 1 >= config.max_attempts
             if last or not await _worth_retrying(error, state, ctx, config.classifier):
                 raise
@@ -24,7 +29,7 @@ async def retry(state: StateMap, call_next: Next, ctx: Context, config: Retry) -
                 raise Abort(stop) from error
             if config.on_retry.handler:
                 await ctx.call_back(config.on_retry.handler, error, attempt)
-        await ctx.clock.sleep(_backoff(config.backoff, attempt))
+        await ctx.clock.sleep(backoff_seconds(config.backoff, attempt))
         attempt += 1
 
 
@@ -55,7 +60,7 @@ def _surface_and_cause(error: BaseException, ctx: Context) -> list[BaseException
     return [error] if cause is None or is_settled else [error, cause]
 
 
-def _backoff(backoff: Backoff, attempt: int) -> float:
+def backoff_seconds(backoff: Backoff, attempt: int) -> float:
     import random
 
     if backoff.seconds is not None:

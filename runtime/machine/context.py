@@ -1,11 +1,13 @@
 """What a handler or a middleware can ask about its call."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from functools import partial
+from types import MappingProxyType
 from typing import Any, NoReturn
 
 from ...ir.instructions import Wrap
-from ..errors import Abort, RunError
+from ..errors import Abort, Fault, RunError
 from ..values import State, Update, detached
 from .clock import Clock
 from .code import intercepted
@@ -13,9 +15,12 @@ from .coroutines import awaited
 from .frames import Frame, Scope
 from .hooks import tell
 from .locations import Position, error_at
+from .metadata import Metadata, checked_metadata, metadata_at
+from .reports import MetadataChange, Report, Reported, ToolRun, tool_run
 from .run import DrainSummary, Run
 from .suspension import Descriptor, Suspend
 
+NAME_A_MODEL = "name one with `--llm URL --model NAME`, or `llm=fixir.LLM(...)`"
 _UNREAD: Any = object()
 
 
@@ -82,6 +87,41 @@ class Context(Position):
         run, hooks = self.run, self.run.hooks
         if hooks is not None and hooks.emit and not run.has_ended:
             run.host.on_loop(partial(tell, hooks.emit, self.frame, self.place, detached(value)))
+
+    @property
+    def llm(self) -> Any:
+        """The flow's model client."""
+        if (llm := self.run.linked.options.llm) is None:
+            raise Fault(
+                "missing_llm", "`ctx.llm` needs a model, and the flow has none", NAME_A_MODEL
+            )
+        return llm.client(self)
+
+    @property
+    def metadata(self) -> Metadata:
+        """What the run was given as `metadata=`, and what handlers have added in this scope."""
+        return MappingProxyType(detached(metadata_at(self.frame, self.run.metadata)))
+
+    def add_metadata(self, entries: Metadata | None = None, /, **more: Any) -> None:
+        """Label the spans and log records of this instance or branch, from now on."""
+        added = checked_metadata({**(entries or {}), **more})
+        self.frame.strand.metadata = {**metadata_at(self.frame, self.run.metadata), **added}
+        Context.report(self, MetadataChange(added))
+
+    def tool_call(
+        self, name: str, arguments: Any = None, tool_call_id: str | None = None
+    ) -> AbstractContextManager[ToolRun]:
+        """Give a `with` block a span and an event. The block sets `result` on what it is given."""
+        use = ToolRun(name, detached(arguments), tool_call_id)
+        return tool_run(use, partial(Context.report, self))
+
+    def report(self, report: Report) -> None:
+        run, hooks = self.run, self.run.hooks
+        if hooks is not None and hooks.report and not run.has_ended:
+            in_middleware = type(run.program.code[self.pc]) is Wrap
+            metadata = metadata_at(self.frame, run.metadata)
+            fact = Reported(report, self.attempt_index, in_middleware, self._state, metadata)
+            run.host.on_loop(partial(tell, hooks.report, self.frame, self.place, fact))
 
     def record(self, channel: str, value: Any) -> None:
         """Add `value` to `result.records[channel]`, outside the state."""

@@ -1,6 +1,6 @@
 """The interpreter's stack: a chain of frames, of which concurrent strands share the outer part."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from typing import Any
 
 from attrs import define, frozen
@@ -29,6 +29,8 @@ class Strand:
     steps: int = 0
     unfinished: tuple[Awaitable[None], ...] = ()
     """What the current handler has begun through `ctx`, and could not wait for."""
+    metadata: Mapping[str, Any] | None = None
+    """All that is in scope, once a handler has added to what the strand around it has."""
     section: Any = None
     """Its part of the run's record. A member's strand starts with that of its fork."""
 

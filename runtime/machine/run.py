@@ -16,6 +16,7 @@ from .clock import Clock
 from .code import Interceptor, Linked
 from .frames import STEPS_BETWEEN_PAUSES, Frame, Scope, Strand
 from .hooks import Hooks
+from .metadata import Metadata, checked_metadata
 
 DEFAULT_MAX_STEPS = {"fixture": 100_000, "canvas": 10_000_000}
 """Budgets end a canvas graph's loops, so its limit is only for those that are absurd."""
@@ -81,6 +82,7 @@ class Run:
     memory: dict[Any, Any] = Factory(dict)
     records: dict[str, list[Any]] = Factory(dict)
     resumed: bool = False
+    metadata: Metadata = field(default=None, converter=checked_metadata)
 
     hooks: Hooks | None = field(default=None, init=False)
     lend: Lend = field(init=False)

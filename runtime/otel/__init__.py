@@ -6,14 +6,21 @@ from typing import Any
 
 from ...ir.errors import FixirError
 from ...ir.text import brief
+from ..machine.frames import Frame
+from ..machine.metadata import checked_metadata, is_attribute
+from ..machine.reports import ModelCall, Reported
 from ..machine.run import Run
 from ..machine.watcher import Watcher
+from .options import Langfuse as Langfuse
+from .options import Options
 
 try:
     import opentelemetry.logs as logs
+    import opentelemetry.metrics as metrics
     import opentelemetry.trace as trace
 
-    from .attributes import is_attribute
+    from .attributes import USER
+    from .calls import Meters
     from .spans import SpanTree, contained, current_identity
 except ImportError as error:
     raise FixirError(
@@ -32,6 +39,7 @@ _MOMENTS = (
     "fork",
     "pause",
     "settle",
+    "report",
     "finish",
 )
 _LOG_RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -40,7 +48,9 @@ _LOG_RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 class Telemetry(Watcher):
     """Traces runs, any number at once, through `provider` or else the global tracer provider.
 
-    Each entry of `metadata` goes on every span and log record, as `openarmature.user.<key>`.
+    Each entry of `metadata` goes on every span and log record, as `openarmature.user.<key>`. With
+    `enable_metrics`, model calls are measured through `meter_provider`, or else the global one.
+    The other `options` are those of `Options`.
     """
 
     def __init__(
@@ -48,15 +58,27 @@ class Telemetry(Watcher):
         provider: trace.TracerProvider | None = None,
         *,
         metadata: Mapping[str, Any] | None = None,
+        enable_metrics: bool = False,
+        meter_provider: metrics.MeterProvider | None = None,
+        **options: Any,
     ) -> None:
+        self._options = Options(**options)
+        self._meters = Meters(meter_provider) if enable_metrics else None
         self._tracer = trace.get_tracer("fixir", tracer_provider=provider)
-        self._metadata = {_user_key(key, value): value for key, value in (metadata or {}).items()}
+        self._metadata = {
+            USER + key: value for key, value in checked_metadata(metadata, strict=False).items()
+        }
 
     def start(self, run: Run) -> None:
         """Hand the rest of the run to a watcher of its own, whose faults cannot reach it."""
-        spans = SpanTree(self._tracer, run, self._metadata)
+        spans = SpanTree(self._tracer, run, self._metadata, self._options)
         for moment in _MOMENTS:
             getattr(run.hooks, moment).append(contained()(getattr(spans, moment)))
+
+    def report(self, frame: Frame, place: int, fact: Any) -> None:
+        if self._meters and type(fact) is Reported and type(fact.report) is ModelCall:
+            with contained():
+                self._meters.measure(fact.report)
 
 
 class LogBridge(logging.Handler):
@@ -103,11 +125,3 @@ def _severity(level: int) -> logs.SeverityNumber:
     """Python's levels go up in tens from DEBUG at 10, and OpenTelemetry's in fours from 5."""
     tens, rest = divmod(max(0, min(level, 59)), 10)
     return logs.SeverityNumber(1 + 4 * tens + min(rest, 3))
-
-
-def _user_key(key: object, value: object) -> str:
-    if not isinstance(key, str) or key.startswith(("openarmature.", "gen_ai.")):
-        raise ValueError(f"{brief(key)} is no string, or is reserved, and cannot name metadata")
-    if not is_attribute(value):
-        raise ValueError(f"the metadata `{key}` must be a scalar, or a list of one kind of scalar")
-    return f"openarmature.user.{key}"

@@ -14,10 +14,13 @@ from ..errors import RunError
 from ..errors.causes import category_of, is_carrier, message_of
 from ..events.event import Event
 from ..machine.frames import Frame
+from ..machine.metadata import is_attribute
 from ..machine.run import Run
 from ..machine.suspension import Descriptor, Suspend
 
 SPEC_REVISION = "fa207cb"
+CATEGORY = "openarmature.error.category"
+USER = "openarmature.user."
 _VERSION = version("fixir")
 
 Attributes = dict[str, Any]
@@ -25,17 +28,16 @@ Ending = BaseException | None
 """What cut a span's work short: an error, a suspension or a cancellation."""
 
 
-def is_attribute(value: object) -> bool:
-    kinds = set(map(type, value)) if isinstance(value, list | tuple) else {type(value)}
-    return len(kinds) <= 1 and kinds <= {str, bool, int, float}
-
-
-def of_invocation(run: Run) -> Attributes:
+def of_invocation(run: Run, graph: int = ROOT) -> Attributes:
+    """A detached trace's `graph` is the place of its subgraph or fan-out."""
     program = run.program
-    first = next(filter(None, program.place_at), ROOT)
+    within = (
+        at for at in program.place_at if at != graph and graph in (ROOT, *program.lineage(at))
+    )
+    entry = program.path(next(within, ROOT))[len(program.path(graph)) :]
     return {
         "openarmature.invocation_id": run.run_id,
-        "openarmature.graph.entry_node": "".join(program.path(first)[:1]),
+        "openarmature.graph.entry_node": "".join(entry[:1]),
         "openarmature.graph.spec_version": SPEC_REVISION,
         "fixir.bundle.digest": run.linked.bundle.digest,
         "openarmature.implementation.name": "fixir",
@@ -63,7 +65,7 @@ def of_place(run: Run, frame: Frame, place: int) -> Attributes:
         "code.line.number": location and location.line,
         "code.column.number": location and location.column,
     }
-    return {key: value for key, value in attributes.items() if value is not None}
+    return present(attributes)
 
 
 def is_retried(program: Program, place: int) -> bool:
@@ -73,18 +75,24 @@ def is_retried(program: Program, place: int) -> bool:
     return isinstance(op, Wrap)
 
 
-def set_status(span: trace.Span, ending: Ending, retried: bool) -> None:
+def set_status(span: trace.Span, ending: Ending, retried: bool) -> str | None:
+    """Return the category, if it is a failure."""
     if ending is None or isinstance(ending, Suspend):
         span.set_status(trace.StatusCode.OK)
         if ending is not None:
             span.set_attribute("openarmature.outcome", "suspended")
     elif isinstance(ending, Exception):
-        category = _category(ending, retried)
-        span.set_status(trace.StatusCode.ERROR, category)
-        span.set_attribute("openarmature.error.category", category)
-        span.add_event("exception", prefixed("exception", _exception(ending)))
+        return set_failed(span, _category(ending, retried), _exception(ending))
     else:
         span.set_attribute("fixir.cancelled", True)
+    return None
+
+
+def set_failed(span: trace.Span, category: str, exception: Attributes) -> str:
+    span.set_status(trace.StatusCode.ERROR, category)
+    span.set_attribute(CATEGORY, category)
+    span.add_event("exception", prefixed("exception", present(exception)))
+    return category
 
 
 def _category(error: Exception, retried: bool) -> str:
@@ -117,3 +125,13 @@ def of_suspension(descriptor: Descriptor) -> Attributes:
 
 def prefixed(prefix: str, attributes: Mapping[str, Any]) -> Attributes:
     return {f"{prefix}.{key}": value for key, value in attributes.items()}
+
+
+def present(attributes: Mapping[str, Any]) -> Attributes:
+    return {key: value for key, value in attributes.items() if value is not None}
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(
+        value, ensure_ascii=False, separators=(",", ":"), default=brief, skipkeys=True
+    )

@@ -21,6 +21,7 @@ from ..machine.forks import Instances
 from ..machine.hooks import tell
 from ..machine.host import LocalHost
 from ..machine.locations import error_at
+from ..machine.metadata import metadata_at
 from ..machine.run import Execute, Run, Stop
 from ..values import settled
 from .channel import Channel
@@ -127,7 +128,8 @@ class _Dispatcher:
             indices,
             [group.items[index] for index in indices] if group.items else [],
             width,
-            {name: getattr(run, name) for name in _RUN_FIELDS} | {"memory": dict(run.memory)},
+            {name: getattr(run, name) for name in _RUN_FIELDS}
+            | {"memory": dict(run.memory), "metadata": metadata_at(group.frame, run.metadata)},
             run.hooks is not None,
             group.section,
             str(self.stop_file),

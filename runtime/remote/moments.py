@@ -12,6 +12,7 @@ from ..interceptors import tape
 from ..machine.forks import Group, Instances, group_of
 from ..machine.frames import Frame, Scope
 from ..machine.hooks import Hook, tell
+from ..machine.reports import Reported
 from ..machine.suspension import Suspend
 from ..machine.watcher import Watcher
 from ..values import State, detached
@@ -137,5 +138,8 @@ async def replay(group: Instances, entries: list[Entry], steps: int) -> None:
                 await told(hooks.commit, time, frame, state)
             case "suspend" | "pause":
                 await told(getattr(hooks, moment), time, frame, framed(details[0], frame))
+            case "report" if type(fact := details[1]) is Reported:
+                frame.strand.metadata = fact.metadata
+                await told(hooks.report, time, frame, *details)
             case _:
                 await told(getattr(hooks, moment), time, frame, *details)

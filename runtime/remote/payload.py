@@ -52,7 +52,9 @@ class Payload:
         try:
             options: LinkOptions = pickle.loads(self.options)
         except Exception as error:
-            raise Unsendable(f"the worker cannot load `types`: {describe(error)}") from error
+            raise Unsendable(
+                f"the worker cannot load `types` or `llm`: {describe(error)}"
+            ) from error
         bundle = from_bytes(self.bundle, limits=options.limits)
         return link_program(bundle, bundle.select(self.case), handlers, options)
 
@@ -73,7 +75,9 @@ def users(linked: Linked) -> dict[str, int]:
 def pack(linked: Linked, pickler: Pickler) -> Payload:
     needed, handlers = users(linked), {}
     for name in sorted(needed):
-        if name in linked.handlers or name not in HANDLERS | MIDDLEWARE:
+        if name in linked.handlers or (
+            name not in HANDLERS | MIDDLEWARE and FALLBACK in linked.handlers
+        ):
             key = name if name in linked.handlers else FALLBACK
             try:
                 handlers[name] = _pickled(key, linked.handlers[key], pickler)

@@ -16,6 +16,7 @@ TIGHTENED = {
     "state_one_of": lambda states: sorted({"not_started", "in_flight", "completed"} - {*states}),
     "error_category_not": None,
     "attributes_absent": lambda names: [*names, "openarmature.correlation_id"],
+    "llm_span_attributes_absent": lambda names: [*names, "openarmature.correlation_id"],
     "nodes": lambda nodes: [*nodes, "corrupted"],
 }
 

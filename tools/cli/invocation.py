@@ -22,7 +22,18 @@ from .options import add_link_arguments, positive
 if TYPE_CHECKING:
     from ...runtime.durable.resume.migrations import Migration
 
-_CARRIED = ("store", "case", "handlers", "map", "workers", "dask", "ports", "timeout")
+_CARRIED = (
+    "store",
+    "case",
+    "handlers",
+    "map",
+    "workers",
+    "dask",
+    "ports",
+    "timeout",
+    "llm",
+    "model",
+)
 _MOST_COMMANDS = 20
 
 
@@ -135,7 +146,10 @@ def _resume_command(arguments: argparse.Namespace, run_id: str) -> str:
 
     from ...runtime.durable.stores.protocol import public
 
-    given = vars(arguments) | {"store": public(arguments.store)}
+    given = vars(arguments) | {
+        "store": public(arguments.store),
+        "llm": arguments.llm and public(arguments.llm),
+    }
     options = [(name, given[name]) for name in _CARRIED]
     options += (("limit", f"{name}={number}") for name, number in arguments.limit)
     options.append(("max-steps", arguments.max_steps))

@@ -4,14 +4,18 @@ import argparse
 import sys
 from contextlib import redirect_stdout
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...ir.bundle import Bundle
+from ...ir.errors import FixirError
 from ...ir.limits import Limits
 from ...runtime.flow import Flow, link
 from ...runtime.machine.run import DEFAULT_MAX_STEPS
 from ..files import limits_of, read_argument
 from ..handlers import handlers_of, load_module
+
+if TYPE_CHECKING:
+    from ...runtime.llm.settings import LLM
 
 
 def add_link_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +28,10 @@ def add_link_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--ports", metavar="FILE", help="for a canvas graph, JSON naming required and list ports"
     )
+    parser.add_argument(
+        "--llm", metavar="URL", help="a Chat Completions endpoint; its key is in OPENAI_API_KEY"
+    )
+    parser.add_argument("--model", metavar="NAME", help="the model to ask at --llm")
     parser.add_argument(
         "--max-steps",
         metavar="N",
@@ -51,7 +59,17 @@ def link_flow(bundle: Bundle, module: ModuleType | None, arguments: argparse.Nam
     if arguments.ports is not None:
         ports = json_file(arguments.ports, limits)
     handlers = handlers_of(module) if module else None
-    return link(bundle, handlers, arguments.case, ports=ports, limits=limits)
+    return link(bundle, handlers, arguments.case, ports=ports, limits=limits, llm=llm_of(arguments))
+
+
+def llm_of(arguments: argparse.Namespace) -> "LLM | None":
+    if arguments.llm is None and arguments.model is None:
+        return None
+    if arguments.llm is None or arguments.model is None:
+        raise FixirError("invalid_llm", "--llm and --model go together")
+    from ...runtime.llm.settings import LLM
+
+    return LLM(arguments.llm, arguments.model)
 
 
 def json_argument(arguments: argparse.Namespace, option: str) -> dict[str, Any] | None:

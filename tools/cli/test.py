@@ -23,7 +23,7 @@ from ..terminal import FAILURE, SUCCESS, has_colour, print_json, print_line, say
 from ..testing.cases import Verdict
 from ..testing.fixtures import Fixture, open_fixture
 from ..testing.settings import Settings
-from .options import add_link_arguments, host_module, json_file
+from .options import add_link_arguments, host_module, json_file, llm_of
 
 _DIAGNOSTIC_KEYS = ("code", "message", "file", "line", "column", "help")
 
@@ -72,6 +72,8 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.format == "json":
         print_json({"cases": list(map(_row, verdicts)), "files_with_no_graph": graphless})
     (say if arguments.format == "json" else print_line)(_summary(verdicts, graphless))
+    if verdicts and not arguments.strict and all(v.status == "unsupported" for v in verdicts):
+        say("nothing was checked, since no case could be run; with `--strict`, that is a failure")
     if arguments.junit is not None:
         from ..testing.junit import junit
 
@@ -86,7 +88,9 @@ def _settings(arguments: argparse.Namespace) -> Settings:
     module, limits, name = host_module(arguments), limits_of(arguments), arguments.ports
     ports = json_file(name, limits) if name else None
     handlers = handlers_of(module) if module else {}
-    return Settings(handlers, arguments.strict, limits, arguments.max_steps, ports)
+    return Settings(
+        handlers, arguments.strict, limits, arguments.max_steps, ports, llm_of(arguments)
+    )
 
 
 def _verdicts(fixture: Fixture, wanted: list[str] | None, settings: Settings) -> Iterator[Verdict]:

@@ -100,7 +100,7 @@ def _run_findings(bundle: Bundle, case: Case, steps: list[Step], settings: Setti
         except LinkError as error:
             raise Unsupported(*missing_handlers(error)) from None
         first = first or runs
-        if findings := [*judge(scenario, case.program, steps, runs)]:
+        if findings := [*judge(case, case.program, steps, runs)]:
             yield from findings
             return
         if runs is not first:

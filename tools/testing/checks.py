@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ...compiler.fixture.suite.assertions import EXPECTATIONS
+from ...compiler.fixture.suite.assertions import BLOCKS, EXPECTATIONS
 from ...compiler.fixture.suite.scenario import SCENARIO, is_foreign, misspelt, unknown_keys
-from ...compiler.readers.tree import Map, Scalar, Seq, Tree
+from ...compiler.readers.tree import Map, Path, Scalar, Seq, Tree
 from ...compiler.report import Report
 from ...compiler.shapes import conform
 from ...ir.bundle import Bundle
@@ -13,8 +13,11 @@ from ...ir.case import Case
 from ...ir.text import did_you_mean
 from ...runtime.errors import LinkError
 from .matchers import Findings
+from .plan import OBSERVABILITY_ASSERTIONS
 from .scenario import Finding, Unsupported
 from .settings import Settings
+from .suite.probes import PROBES
+from .suite.traces import DRIVING
 
 _NOWHERE = (0, 0)
 
@@ -26,6 +29,7 @@ def check_scenario(bundle: Bundle, case: Case, settings: Settings) -> Findings:
     """
     unknown = list(unknown_keys(case.scenario))
     foreign = any(is_foreign(path[-1]) for path, _ in unknown)
+    unknown = [(path, record) for path, record in unknown if not _is_of_observability(path)]
     faulty = [(p, record) for p, record in unknown if not foreign or misspelt(p[-1], record)]
     if unknown and not faulty:
         keys = dict.fromkeys(f"the key `{path[-1]}`" for path, _ in unknown)
@@ -37,6 +41,12 @@ def check_scenario(bundle: Bundle, case: Case, settings: Settings) -> Findings:
     yield from _misshapen(case.scenario)
 
 
+def _is_of_observability(path: Path) -> bool:
+    if len(path) == 1:
+        return path[0] in DRIVING
+    return path[-2] in BLOCKS and path[-1] in OBSERVABILITY_ASSERTIONS
+
+
 def missing_handlers(error: LinkError) -> Iterator[str]:
     return (f"the handler `{name}`" for name in error.missing)
 
@@ -44,7 +54,7 @@ def missing_handlers(error: LinkError) -> Iterator[str]:
 def _missing_imports(bundle: Bundle, case: Case, settings: Settings) -> Iterator[str]:
     if case.program is not None:
         try:
-            settings.link(bundle, case, {})
+            settings.link(bundle, case, PROBES | {"calls_llm": print})
         except LinkError as error:
             yield from missing_handlers(error)
 

@@ -74,6 +74,8 @@ class Invocation:
     records: dict[str, list[Any]] = Factory(dict)
     flaky_calls: int = 0
 
+    collected: list[Event] = Factory(list)
+    """What an observer has been given, of every kind."""
     deliveries: list[tuple[str, NodeEvent]] = Factory(list)
     drain: Drain | None = None
     node_drains: dict[str, Drain] = Factory(dict)
@@ -82,6 +84,12 @@ class Invocation:
     storage: Storage = Factory(Storage)
     spans: list[Fields] = Factory(list)
     logs: list[Fields] = Factory(list)
+    metrics: list[Fields] = Factory(list)
+    other_tracers: Any = None
+    """Stands for the global provider, which a process can set only once."""
+    other_spans: list[Fields] = Factory(list)
+    refusal: ValueError | None = None
+    """Why `arun` took none of its arguments."""
 
     @property
     def outcome(self) -> str:

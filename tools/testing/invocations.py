@@ -5,16 +5,18 @@ import re
 import warnings
 from collections.abc import Awaitable
 from contextlib import AbstractContextManager, ExitStack, suppress
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ...ir.bundle import Bundle
 from ...ir.case import Case
 from ...ir.errors import FixirError
+from ...ir.instructions import Call
 from ...runtime.durable.resume.migrations import Migration, registered
 from ...runtime.durable.sessions import Sessions
 from ...runtime.durable.stores.protocol import Store
 from ...runtime.flow import Result, RunOptions
 from ...runtime.intrinsics.mocks import calls_counted
+from ...runtime.machine.context import Context
 from ...runtime.machine.watcher import Watcher
 from .clock import LoopClock, StubClock, VirtualLoop
 from .evidence import Invocation
@@ -23,9 +25,14 @@ from .scenario import Malformed, Unsupported, Written
 from .settings import Settings
 from .suite.invariants import TRACED
 from .suite.observers import RAISED, attach_observers, draining_node, timed
+from .suite.probes import PROBES, Accumulator, ImpliedInputs
 from .suite.stores import Checkpoints, SessionLog, migrations, open_store
+from .suite.traces import OF_LANGFUSE, OF_TRACES
 from .suite.watchers import Crash, CrashInjector, RunLog
 from .verdicts import invariants_of
+
+if TYPE_CHECKING:
+    from .suite.models import MockModel
 
 _ABOUT_EACH_SAVE = ("checkpoint_saves", "every_save_assertions", "invariants")
 _ABOUT_TELEMETRY = ("span_tree", "otel_spans", "log_records")
@@ -47,9 +54,13 @@ class _Playback:
         self, bundle: Bundle, case: Case, steps: list[Step], settings: Settings, cleanup: ExitStack
     ) -> None:
         self.runs: list[Invocation] = []
-        own = {"fixir.drain_events": draining_node(self.runs)}
-        self._flow = settings.link(bundle, case, own)
         self._scenario, self._steps, self._settings = Written(case.scenario), steps, settings
+        self._model, self._accumulator = _mock_model(case), Accumulator()
+        own = PROBES | {"fixir.drain_events": draining_node(self.runs)}
+        own |= self._accumulator.handlers if self._scenario["queryable_observers"] else {}
+        own |= self._model.handlers if self._model else {}
+        own["also_emits_via_global_tracer"] = self._trace_elsewhere
+        self._flow = settings.link(bundle, case, own, self._model.llm if self._model else None)
         self._program = self._flow.linked.selection.program
         self._asserted = {key for step in steps for key, _ in step.assertions}
         self._asserted |= {name for step in steps for name, _ in invariants_of(step)}
@@ -68,9 +79,16 @@ class _Playback:
         linked = self._flow.linked
         used = (*linked.callees.values(), *linked.middleware.values())
         supplied = set(map(id, self._settings.handlers.values()))
-        return any(id(callee.function) in supplied for callee in used)
+        is_online = self._settings.llm is not None and self._model is None
+        return is_online or any(id(callee.function) in supplied for callee in used)
+
+    async def _trace_elsewhere(self, _: object, ctx: Context) -> None:
+        if tracers := self.runs[-1].other_tracers:
+            tracers.get_tracer(__name__).start_span(ctx.config["span_name"]).end()
 
     async def play(self) -> None:
+        if self._model:
+            await self._model.warm_up()
         for step in self._steps:
             self.runs.append(run := Invocation(step))
             try:
@@ -86,6 +104,10 @@ class _Playback:
     def _register(self) -> None:
         scenario, handlers = self._scenario, self._settings.handlers
         self._options["observers"] = attach_observers(scenario["observers"], self._flow, self.runs)
+        if scenario["typed_observers"]:
+            self._flow.attach(lambda event: self.runs[-1].collected.append(event))
+        if scenario["queryable_observers"]:
+            self._flow.attach(self._accumulator)
         stub = scenario["clock_stub"]
         advance = stub["advance_ms_per_call"].number() / 1000
         self._options["clock"] = StubClock(advance) if stub else LoopClock()
@@ -104,12 +126,21 @@ class _Playback:
                 RunLog(run, interleave="max_in_flight" in self._asserted),
                 CrashInjector(run, self._scenario["abort_after_instance"]),
             ]
-            if not self._asserted.isdisjoint((*_ABOUT_TELEMETRY, *TRACED)):
-                watchers.append(tracing.enter_context(_captured(run)))
+            if self._model:
+                watchers.insert(0, ImpliedInputs())
+            if not self._asserted.isdisjoint((*_ABOUT_TELEMETRY, *TRACED, *OF_TRACES)):
+                for_langfuse = not self._asserted.isdisjoint(OF_LANGFUSE)
+                watchers.append(tracing.enter_context(_captured(run, self._scenario, for_langfuse)))
             try:
                 run.result = await self._call(run, {"watchers": watchers, "records": run.records})
             except FixirError as error:
                 run.error = error
+            except ValueError as error:
+                if "invoke_rejects_at_api_boundary" not in self._asserted:
+                    raise Malformed(
+                        step.setting("caller_metadata"), f"is refused: {error}"
+                    ) from None
+                run.refusal = error
         timeout = step.setting("drain")["timeout_seconds"]
         seconds = timeout.number() if timeout else None
         run.drain = await timed(self._flow.drain(seconds), seconds)
@@ -121,6 +152,7 @@ class _Playback:
 
     def _call(self, run: Invocation, options: RunOptions) -> Awaitable[Result]:
         step, options = run.step, self._options | options
+        options["metadata"] = step.setting("caller_metadata").mapping()
         if given := step.setting("caller_invocation_id"):
             options["run_id"] = given.of(str)
         if given := step.setting("session_id"):
@@ -171,9 +203,24 @@ class _Playback:
         return earlier[-1].run_id
 
 
-def _captured(run: Invocation) -> AbstractContextManager[Watcher]:
+def _mock_model(case: Case) -> "MockModel | None":
+    calls = (op for op in (case.program.code if case.program else ()) if isinstance(op, Call))
+    configs = [op.config for op in calls if op.name == "calls_llm"]
+    keys = ("mock_llm", "mock_llm_stream", *["typed_observers"] * bool(configs))
+    if case.scenario.keys().isdisjoint(keys) and not any("response" in Written(c) for c in configs):
+        return None
+    try:
+        from .suite.models import MockModel
+    except ImportError:
+        raise Unsupported("the extra `fixir[llm]`") from None
+    return MockModel(Written(case.scenario))
+
+
+def _captured(
+    run: Invocation, scenario: Written, for_langfuse: bool
+) -> AbstractContextManager[Watcher]:
     try:
         from .suite.telemetry import captured
     except (FixirError, ImportError):
         raise Unsupported("the extra `fixir[otel]`") from None
-    return captured(run)
+    return captured(run, scenario, for_langfuse)

@@ -37,6 +37,10 @@ class Incidental(Fields):
     """An item that timing alone put in its list, and that a fixture may therefore leave out."""
 
 
+class Outline(list[Any]):
+    """Spans. A fixture that does not go on to their children may leave some out."""
+
+
 class Unordered(list[Any]):
     """Scalars that a fixture may list in any order."""
 
@@ -95,6 +99,9 @@ class Matcher:
                 yield _differs(expected, show(actual), f"{show(value)}, in any order")
         elif isinstance(actual, Mapping) and isinstance(value, dict):
             yield from self._mappings(expected, actual)
+        elif isinstance(actual, Outline) and isinstance(value, list) and _is_outline(value):
+            names = [span.get("name") for span in value]
+            yield from self._lists(expected, [span for span in actual if span["name"] in names])
         elif isinstance(actual, list | tuple) and isinstance(value, list):
             yield from self._lists(expected, list(actual))
         elif not _equal(value, actual) and not self._token_fits(value, actual):
@@ -184,6 +191,12 @@ class Matcher:
         if _BINDING.fullmatch(token):
             return bool(self._bound.setdefault(token, actual) == actual)
         return any(re.fullmatch(t, token) and f.fullmatch(actual) for t, f in _FORMATS.items())
+
+
+def _is_outline(spans: list[Any]) -> bool:
+    return bool(spans) and all(
+        isinstance(s, dict) and "name" in s and "children" not in s for s in spans
+    )
 
 
 def among(values: list[Any]) -> Judged:

@@ -1,6 +1,7 @@
 """From a scenario to the invocations that it calls for, each with its assertions."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -14,6 +15,18 @@ from ...compiler.fixture.suite.assertions import (
 from .scenario import Malformed, Written
 
 Assertion = tuple[str, Written]
+
+_IMPLY_AN_ERROR = ("node_completed_event_carries_error", "augment_rejects_at_call_site")
+OBSERVABILITY_ASSERTIONS = (
+    *("traces", "parent_trace", "detached_trace_count", "span_tree_private", "span_tree_global"),
+    *("no_openarmature_spans_on_global", "no_spans_emitted", "no_edge_spans", "metrics"),
+    *("no_llm_provider_span", "llm_span_attributes", "llm_span_attributes_absent"),
+    *("langfuse_trace", "langfuse_traces", "first_trace_unchanged", "determinism_check"),
+    *("no_langfuse_observations_emitted", "observers", "response_usage", "final_state_bounds"),
+    *("invocation_id", "invocation_count", "per_invocation", "invoke_rejects_at_api_boundary"),
+    *_IMPLY_AN_ERROR,
+)
+"""These stand only in `expected`. The compiler knows no shape for them."""
 
 # What an invocation does not take over from its case, because it happens only once.
 _NOT_INHERITED = ("crash_injection", "resume_invocation", "signal_payload", "caller_invocation_id")
@@ -38,14 +51,25 @@ class Step:
     @property
     def expects_error(self) -> bool:
         return any(
-            key in ERROR_ASSERTIONS or (key == "outcome" and expected.value == "errored")
+            key in (*ERROR_ASSERTIONS, *_IMPLY_AN_ERROR)
+            or (key == "outcome" and expected.value == "errored")
+            or _has_failed_root({key: expected.value})
             for key, expected in self.assertions
         )
 
 
+def _has_failed_root(value: Any) -> bool:
+    match value:
+        case {"span_tree": [{"status": "ERROR"}, *_]}:
+            return True
+        case {"traces": [trace, *_]} | {"parent_trace": trace}:
+            return _has_failed_root(trace)
+    return False
+
+
 def plan(scenario: Written) -> list[Step]:
     """Assertions beside a list of `invocations` are about the last of them."""
-    listed = scenario["invocations"]
+    listed = scenario["invocations"] or scenario["sequential_invocations"]["invocations"]
     if not isinstance(listed.value, list):
         return list(_steps(scenario, ())) * listed.of(int, 1)
     if not listed.value:
@@ -64,6 +88,7 @@ def assertions_in(site: Written) -> list[Assertion]:
     for key, entry in site.entries():
         if key in BLOCKS:
             found += assertions_in(entry)
+            found += ((k, inner) for k, inner in entry.entries() if k in OBSERVABILITY_ASSERTIONS)
         elif key in ASSERTIONS or key.startswith(LOADED_FIELD):
             found.append((key, entry))
         if key in ERROR_ASSERTIONS and isinstance(entry.value, dict):

@@ -8,8 +8,9 @@ from ...ir.bundle import Bundle
 from ...ir.case import Case
 from ...ir.limits import DEFAULT_LIMITS, Limits
 from ...runtime.flow import Flow, link
-from ...runtime.linker import Ports
-from ...runtime.machine.code import Handler
+from ...runtime.linker import Ports, is_intrinsic
+from ...runtime.llm.settings import LLM
+from ...runtime.machine.code import FALLBACK, Handler
 
 
 @frozen
@@ -21,7 +22,15 @@ class Settings:
     limits: Limits = DEFAULT_LIMITS
     max_steps: int | None = None
     ports: Ports | None = None
+    llm: LLM | None = None
 
-    def link(self, bundle: Bundle, case: Case, defaults: Mapping[str, Handler]) -> Flow:
+    def link(
+        self, bundle: Bundle, case: Case, defaults: Mapping[str, Handler], llm: LLM | None = None
+    ) -> Flow:
+        """The host's `"*"` comes before the runner's own handlers, as before any but fixir's."""
+        if FALLBACK in self.handlers:
+            defaults = {name: each for name, each in defaults.items() if is_intrinsic(name)}
         handlers = {**defaults, **self.handlers}
-        return link(bundle, handlers, case.name, ports=self.ports, limits=self.limits)
+        return link(
+            bundle, handlers, case.name, ports=self.ports, limits=self.limits, llm=llm or self.llm
+        )

@@ -31,13 +31,12 @@ def judge_compile(case: Case, scenario: Written) -> Findings:
             yield from Matcher().differences(expected, among(codes))
 
 
-def judge(
-    scenario: Written, program: Program, steps: list[Step], runs: list[Invocation]
-) -> Findings:
+def judge(case: Case, program: Program, steps: list[Step], runs: list[Invocation]) -> Findings:
     """A run that ends in a way that nobody expects is the one finding: the rest would follow."""
     matcher, asserted = Matcher(), [run for run in runs if not run.step.warm_up]
+    scenario = Written(case.scenario)
     for run in runs:
-        if surprise := _surprise(run):
+        if surprise := _surprise(run, case):
             yield surprise
             return
         for key, expected in run.step.assertions:
@@ -80,9 +79,15 @@ def invariants_of(step: Step) -> Iterator[tuple[str, Written]]:
             yield from block.entries()
 
 
-def _surprise(run: Invocation) -> Finding | None:
+def _is_foreseen(run: Invocation, case: Case) -> bool:
+    """A case that asks only how Langfuse shows a run may fail as the compiler warned."""
+    asserted = {key for key, _ in run.step.assertions} - {"invariants"}
+    return asserted == {"langfuse_trace"} and getattr(run.error, "code", None) in case.warnings
+
+
+def _surprise(run: Invocation, case: Case) -> Finding | None:
     crash = run.step.setting("crash_injection")
-    if run.error and not run.step.expects_error:
+    if run.error and not run.step.expects_error and not _is_foreseen(run, case):
         at = next((expected.path for _, expected in run.step.assertions), run.step.own.path)
         return Finding(
             "unexpected_error", "the run fails, and no error is expected", at, error=run.error

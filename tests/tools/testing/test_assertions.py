@@ -6,7 +6,7 @@ import pytest
 
 import fixir
 from fixir.compiler.fixture.suite.assertions import ASSERTIONS
-from fixir.tools.testing.plan import plan
+from fixir.tools.testing.plan import OBSERVABILITY_ASSERTIONS, plan
 from fixir.tools.testing.scenario import Written
 from fixir.tools.testing.suite.invariants import RULES, TEMPLATES, rule_for
 from fixir.tools.testing.suite.readings import READINGS
@@ -28,8 +28,9 @@ def test_a_case_passes_until_it_is_corrupted(bundle, case):
 
 
 def test_the_fixtures_use_every_assertion():
-    assert {key for _, step in STEPS for key, _ in step.assertions} >= ASSERTIONS.keys()
-    assert all("invariant" in key for key in ASSERTIONS.keys() ^ READINGS.keys())
+    known = {*ASSERTIONS, *OBSERVABILITY_ASSERTIONS}
+    assert {key for _, step in STEPS for key, _ in step.assertions} >= known
+    assert all("invariant" in key for key in known ^ READINGS.keys())
 
 
 def test_the_fixtures_use_every_rule():

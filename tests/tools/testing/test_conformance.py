@@ -44,9 +44,19 @@ def test_just_the_mechanical_invariants_are_checked_and_the_manual_lists_the_oth
     assert unchecked <= set(re.findall(r"`(\w+)`", manual))
 
 
-def test_no_observability_case_fails():
-    found = verdicts("openarmature/observability/*.yaml")
-    assert {verdict.status for verdict in found} == {"passed", "unsupported"}
+def test_an_observability_case_passes_unless_it_needs_what_fixir_lacks():
+    lacking = "embed|rerank|prompt|langfuse_client|informative"
+    for verdict in verdicts("openarmature/observability/*.yaml"):
+        assert verdict.status == "passed" or re.search(lacking, " ".join(verdict.missing)), verdict
+
+
+@pytest.mark.parametrize("name", corpus_files("openarmature/observability/*.yaml"))
+def test_an_observability_case_with_a_subgraph_fails_once_it_is_corrupted(name):
+    bundle = open_fixture(str(corpus(name)), DEFAULT_LIMITS).bundle
+    for case in bundle.cases if bundle else ():
+        nested = case.program and any(place.subgraph for place in case.program.places)
+        if nested and not case.scenario.get("informative"):
+            assert survivors(bundle, case)[1] == [], case.name
 
 
 def test_cases_that_need_a_provider_or_a_harness_say_what_is_missing():

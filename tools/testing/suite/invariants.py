@@ -8,7 +8,7 @@ from typing import Any
 
 from ....ir.program import Program
 from ..evidence import Evidence
-from . import rules
+from . import rules, trace_rules
 from .rules import Rule, every, of_first, the_one, values_of
 
 _SESSION_ID = "openarmature.session_id"
@@ -164,6 +164,7 @@ RULES: dict[str, Rule] = {
     "scratch_field_never_persisted": rules.only_projection_saved,
     "error_category_not": rules.category_not,
     # Telemetry
+    **trace_rules.RULES,
     "session_id_uniform_across_span_tree": lambda seen: the_one(
         span["attributes"].get(_SESSION_ID) for span in seen.run.spans
     ),
@@ -171,5 +172,5 @@ RULES: dict[str, Rule] = {
         record["attributes"].get(_SESSION_ID) for record in seen.run.logs
     ),
 }
-TRACED = ("session_id_uniform_across_span_tree", "all_logs_carry_session_id")
+TRACED = ("session_id_uniform_across_span_tree", "all_logs_carry_session_id", *trace_rules.RULES)
 """The names whose rules need the run to be traced."""

@@ -8,8 +8,11 @@ from attrs import asdict
 from ....compiler.fixture.suite.assertions import ERROR_ASSERTIONS, LOADED_FIELD
 from ....runtime.events.delivery import Observer
 from ....runtime.events.event import NodeEvent
+from ....runtime.llm.errors import LLMError
 from ..evidence import Drain, Evidence
 from ..matchers import Absent, Fields, Matcher, Unordered
+from . import traces
+from .traces import likest
 from .views import caught_view, descriptor_view, error_view, event_view, isolation_view
 
 Reading = Callable[[Evidence], Any]
@@ -48,7 +51,14 @@ def _state(outcome: str) -> Reading:
 
 
 def _error(seen: Evidence) -> Any:
-    return error_view(seen.run.error, seen.run) if seen.run.error else _other_outcome(seen)
+    """Where a model call has failed, fixtures name its category in place of `node_exception`."""
+    if seen.run.error is None:
+        return _other_outcome(seen)
+    view, original = error_view(seen.run.error, seen.run), getattr(seen.run.error, "original", None)
+    written = seen.written["category"] if isinstance(seen.written.value, dict) else seen.written
+    if isinstance(original, LLMError) and written.value == original.category:
+        view["category"] = original.category
+    return view
 
 
 def _state_at_error(seen: Evidence) -> Any:
@@ -105,19 +115,10 @@ def _empty_phases_raise(_: Evidence) -> bool:
     return False
 
 
-def _likest(seen: Evidence, candidates: list[Fields]) -> Any:
-    """Return the candidate that differs least from what is expected, and the latest of those."""
-
-    def distance(candidate: Fields) -> int:
-        return len(list(Matcher().differences(seen.written, candidate)))
-
-    return min(reversed(candidates), key=distance) if candidates else Absent("no such event")
-
-
 def _one_event(seen: Evidence) -> Any:
     """Unless the fixture names a phase, it means an event that ends an attempt."""
     any_phase = "phase" in seen.written
-    return _likest(seen, _views(e for e in seen.events if any_phase or e.phase != "started"))
+    return likest(seen.written, _views(e for e in seen.events if any_phase or e.phase != "started"))
 
 
 def _attempt_events(seen: Evidence) -> list[Fields]:
@@ -269,11 +270,11 @@ READINGS: dict[str, Reading] = {
     "empty_phases_raises_at_registration": _empty_phases_raise,
     "expected_observer_event": _one_event,
     "expected_attempt_events": _attempt_events,
-    "expected_failure_isolation_event": lambda seen: _likest(
-        seen, list(map(isolation_view, seen.run.isolations))
+    "expected_failure_isolation_event": lambda seen: likest(
+        seen.written, list(map(isolation_view, seen.run.isolations))
     ),
-    "caught_exception": lambda seen: _likest(
-        seen, [caught_view(event.caught_exception) for event in seen.run.isolations]
+    "caught_exception": lambda seen: likest(
+        seen.written, [caught_view(event.caught_exception) for event in seen.run.isolations]
     ),
     "no_failure_isolation_event": lambda seen: not seen.run.isolations,
     "trace_records": _trace_records,
@@ -309,4 +310,5 @@ READINGS: dict[str, Reading] = {
     "span_tree": lambda seen: seen.run.roots,
     "otel_spans": _spans_by_observer,
     "log_records": lambda seen: seen.run.logs,
+    **traces.READINGS,
 }
