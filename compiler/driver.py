@@ -20,6 +20,7 @@ from ..ir.source import Source
 from ..ir.sourcemap import ProgramMap, SourceMap
 from ..ir.verify.verifier import bundle_faults
 from .canvas.pipeline import compile_canvas, is_canvas
+from .cases_file import compile_test_file, is_test_file
 from .fixture.imports import Importer, Read
 from .fixture.parse_document import holds_graph, is_graphless_fixture, is_library
 from .fixture.pipeline import compile_fixture
@@ -136,6 +137,12 @@ def _front_end(
         raise Refusal("fixture_schema_invalid", message, tree.span)
     if is_canvas(tree):
         return compile_canvas(tree, report, limits, build=build)
+    if is_test_file(tree):
+
+        def compile_target(name: str, raw: bytes) -> Bundle:
+            return compile_bytes(name, raw, limits=limits, read=importer.read).result()
+
+        return compile_test_file(tree, importer, report, limits, build, compile_target)
     if not holds_graph(tree):
         complain = report.warning if is_graphless_fixture(tree) and not build else report.error
         help = "a graph has `state`, `entry`, `nodes` and `edges`"

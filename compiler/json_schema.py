@@ -1,11 +1,13 @@
 """Turns the shapes that the parser checks into a JSON Schema, for editors."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from .shapes import Anything, Choice, Either, Later, Leaf, ListOf, MapOf, Record, Shape, Variants
 
 Json = dict[str, Any]
+Describe = Callable[[Record, str], str]
 
 _LEAF_TYPES = {"text": ["string", "number", "boolean"]}
 _YES_OR_NO = [
@@ -15,9 +17,9 @@ _YES_OR_NO = [
 ]
 
 
-def json_schema(root: Record, title: str) -> Json:
+def json_schema(root: Record, title: str, describe: Describe | None = None) -> Json:
     """Return a schema that accepts every document of that shape, and suggests its keys."""
-    builder = _Builder()
+    builder = _Builder(describe)
     body = builder.record(root)
     header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": title}
     return header | body | {"definitions": builder.definitions}
@@ -26,7 +28,8 @@ def json_schema(root: Record, title: str) -> Json:
 class _Builder:
     """Each record is defined once and referred to, since many are used in several places."""
 
-    def __init__(self) -> None:
+    def __init__(self, describe: Describe | None) -> None:
+        self._describe = describe
         self.definitions: dict[str, Json] = {}
         self._names: dict[int, str] = {}
 
@@ -66,7 +69,7 @@ class _Builder:
     def record(self, record: Record) -> Json:
         schema: Json = {
             "type": "object" if record.required else ["object", "null"],
-            "properties": {key: self.schema(shape) for key, shape in record.keys.items()},
+            "properties": {key: self.key(record, key) for key in record.keys},
             "additionalProperties": False,
         }
         if record.required:
@@ -76,11 +79,22 @@ class _Builder:
             schema["patternProperties"] = {pattern: {} for pattern in globs}
         return schema
 
+    def key(self, record: Record, key: str) -> Json:
+        schema = self.schema(record.keys[key])
+        if self._describe is None:
+            return schema
+        # In this draft, what stands beside a `$ref` is ignored.
+        schema = {"allOf": [schema]} if "$ref" in schema else schema
+        return {"description": self._describe(record, key)} | schema
+
     def variants(self, shape: Variants) -> list[Json]:
         tagged = [
             {
                 "allOf": [
-                    {"properties": {shape.tag: {"const": tag}}, "required": [shape.tag]},
+                    {
+                        "properties": {shape.tag: self.key(record, shape.tag) | {"const": tag}},
+                        "required": [shape.tag],
+                    },
                     self.reference(record),
                 ]
             }

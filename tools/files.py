@@ -76,7 +76,12 @@ def bundle_of(name: str, raw: bytes, map_path: str | None, limits: Limits) -> Bu
         bundle = compile_bytes(name, raw, limits=limits).result()
     if map_path is not None:
         return bundle.with_map(read_bytes(map_path, limits.bundle_bytes), map_path)
-    if is_bundle(name, raw) or bundle.source_map is None:
+    return bundle if is_bundle(name, raw) else named(bundle, name)
+
+
+def named(bundle: Bundle, name: str) -> Bundle:
+    """Have a bundle call its source by the path that it was compiled from."""
+    if bundle.source_map is None:
         return bundle
     source = bundle.source_map.source
     if source.path == os.path.basename(name):

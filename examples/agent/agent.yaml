@@ -3,7 +3,7 @@
 imports: {tools: tools.yaml}
 types:
   Message:
-    fields: {role: Role, content: string, tool_calls: "list<tools.Call>?", tool_call_id: string?}
+    fields: {role: Role, content: string, tool_calls: "list<tools.Call>?", tool_call_id: "string?"}
   Role: {enum: [user, assistant, tool]}
 state:
   fields:

@@ -36,7 +36,7 @@ def application(llm, store):
 
     async def pauses(request):
         runs = await asyncio.to_thread(fixir.list_runs, store, status="suspended", limit=100)
-        return JSONResponse([_pause(run.id, pause) for run in runs for pause in run.pauses])
+        return JSONResponse([_pause(r.id, p["id"], p["metadata"]) for r in runs for p in r.pauses])
 
     async def answer(request):
         run, pause = request.path_params["run"], request.path_params["pause"]
@@ -66,14 +66,14 @@ async def _server_sent(events):
                     case fixir.NodeEvent(phase="started"):
                         yield _message("node", event.trace)
                     case fixir.Result():
-                        waiting = [_pause(event.run_id, pause) for pause in event.pauses]
+                        waiting = [_pause(event.run_id, p.id, p.metadata) for p in event.pauses]
                         yield _message("end", {"answer": event.state["answer"], "pauses": waiting})
     except fixir.FixirError as error:
         yield _message("error", {"code": error.code, "message": error.message})
 
 
-def _pause(run_id, pause):
-    return {"url": f"/runs/{run_id}/pauses/{pause.id}", "about": pause.metadata}
+def _pause(run_id, pause_id, metadata):
+    return {"url": f"/runs/{run_id}/pauses/{pause_id}", "about": metadata}
 
 
 def _message(name, data):

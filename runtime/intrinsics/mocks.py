@@ -23,7 +23,7 @@ class MockFailure(Exception):
 
 
 def raises(_: StateMap, ctx: Context, config: Failure) -> None:
-    raise _failure(config, "the node raised")
+    raise exception_of(config, "the node raised")
 
 
 async def sleep(_: StateMap, ctx: Context, config: float) -> None:
@@ -34,11 +34,11 @@ def flaky(_: StateMap, ctx: Context, config: Flaky) -> None:
     """Its calls are counted across all instances, as by one function that they share."""
     call, sequence = _count(ctx), config.failure_sequence
     if call < len(sequence) and ctx.config["failure_sequence"][call]:  # An empty one succeeds.
-        raise _failure(sequence[call] or Failure(), f"failure {call + 1} of the sequence")
+        raise exception_of(sequence[call] or Failure(), f"failure {call + 1} of the sequence")
     if call < config.fail_count:
-        raise _failure(config, f"call {call + 1} fails")
+        raise exception_of(config, f"call {call + 1} fails")
     if config.fail_first_invocation_only and not ctx.run.resumed:
-        raise _failure(config, "the first invocation fails")
+        raise exception_of(config, "the first invocation fails")
 
 
 def flaky_by_index(_: StateMap, ctx: Context, config: Flaky) -> None:
@@ -47,27 +47,27 @@ def flaky_by_index(_: StateMap, ctx: Context, config: Flaky) -> None:
         config = evolve(config, category="provider_unavailable")
     item = instance and (instance.index if instance.item is None else instance.item)
     if config.fail_when_idx is not None and item == config.fail_when_idx:
-        raise _failure(config, f"the instance for {item} fails")
+        raise exception_of(config, f"the instance for {item} fails")
     if call < config.fail_count_per_idx:
-        raise _failure(config, f"call {call + 1} of this instance fails")
+        raise exception_of(config, f"call {call + 1} of this instance fails")
 
 
 def flaky_per_index(_: StateMap, ctx: Context, config: Flaky) -> None:
     _count(ctx)
     first_run = () if ctx.run.resumed else config.fail_first_run_indices
     if ctx.fan_out_index in first_run + config.always_fail_indices:
-        raise _failure(config, f"instance {ctx.fan_out_index} fails")
+        raise exception_of(config, f"instance {ctx.fan_out_index} fails")
 
 
 def flaky_instance_only(_: StateMap, ctx: Context, config: Flaky) -> None:
     if (call := _count(ctx, _instances(ctx))) < config.fail_count_per_instance:
-        raise _failure(config, f"call {call + 1} of this instance fails")
+        raise exception_of(config, f"call {call + 1} of this instance fails")
 
 
 def flaky_resume_aware(_: StateMap, ctx: Context, config: Flaky) -> None:
     which = "resumed" if ctx.run.resumed else "first"
     if (call := _count(ctx, ctx.run_id)) < getattr(config, f"fail_{which}_invocation_count"):
-        raise _failure(config, f"call {call + 1} of the {which} invocation fails")
+        raise exception_of(config, f"call {call + 1} of the {which} invocation fails")
 
 
 def _instances(ctx: Context) -> object:
@@ -88,11 +88,11 @@ def _count(ctx: Context, within: object = None) -> int:
     return earlier
 
 
-def _failure(config: Failure, default_message: str) -> Exception:
+def exception_of(config: Failure, default_message: str) -> Exception:
     error: Any = _exception(config.exception_kind, config.message or default_message)
     error.category, error.transient = config.category, config.transient
     if config.cause:
-        error.__cause__ = _failure(config.cause, "the cause")
+        error.__cause__ = exception_of(config.cause, "the cause")
     failure: Exception = error
     return failure
 

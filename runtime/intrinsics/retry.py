@@ -38,6 +38,7 @@ async def _worth_retrying(error: Exception, state: StateMap, ctx: Context, by: C
     if by == Classifier():
         return any(map(is_transient, suspects))
     classes = {kind.__name__ for suspect in suspects for kind in type(suspect).__mro__}
+    classes |= {"TimeoutError" for suspect in suspects if category_of(suspect) == "timeout"}
     return bool(
         any(category_of(suspect) in (by.transient_categories or ()) for suspect in suspects)
         or classes.intersection(by.exceptions or ())

@@ -29,6 +29,8 @@ COMMANDS = {
     "runs": "list, show or delete the runs in a store",
     "test": "run fixtures against their expectations",
     "explain": "show which declaration each use of a subgraph is bound to",
+    "inspect": "show what a program needs: handlers, inputs and signals",
+    "diff": "show what has changed between two programs",
     "dump": "print the flat program",
     "locate": "show where in the source a flat id comes from",
     "debug": "step through a run at a prompt",
@@ -37,6 +39,7 @@ COMMANDS = {
     "flatten": "print a canvas graph with its composites inlined",
     "library": "keep canvas graphs and reusable graph nodes in a workspace",
     "serve": "serve a workspace over HTTP",
+    "lsp": "serve the Language Server Protocol, for editors",
     "schema": "print a JSON Schema of fixtures, for editors",
 }
 _EPILOG = """\

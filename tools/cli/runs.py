@@ -3,6 +3,7 @@
 fixir runs --store runs.db --status suspended --limit 20
 fixir runs --store runs.db --show RUN_ID
 fixir runs --store runs.db --export RUN_ID -o incident.fxrun
+fixir runs --store runs.db --as-test RUN_ID > incident.yaml
 fixir runs --store runs.db --delete RUN_ID
 """
 
@@ -21,7 +22,7 @@ from ...runtime.durable.runs import delete_run, list_runs, progress_of, up_to_da
 from ...runtime.durable.stores.addresses import opened
 from ...runtime.durable.stores.protocol import RunSummary, Status, Store, public
 from ..files import output_path
-from ..terminal import SUCCESS, print_json, print_table, say, to_json
+from ..terminal import FAILURE, SUCCESS, print_json, print_table, say, to_json
 from .options import positive
 
 _MOST_PAUSES = 10
@@ -35,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--show", metavar="RUN_ID", help="print one run, with its saved state")
     choice.add_argument("--export", metavar="RUN_ID", help="write a recorded run and its bundle")
+    choice.add_argument("--as-test", metavar="RUN_ID", help="print a recorded run as a test file")
     choice.add_argument("--delete", metavar="RUN_ID", help="remove one run that is not running")
     parser.add_argument(
         "-o", "--output", metavar="FILE", type=output_path, help="the .fxrun file to export to"
@@ -51,6 +53,8 @@ def main(arguments: argparse.Namespace) -> int:
             say(f"deleted run {arguments.delete}")
         elif arguments.export is not None:
             _export(store, arguments)
+        elif arguments.as_test is not None:
+            return _print_test(store, arguments.as_test)
         elif arguments.show is not None:
             details = _details(store, up_to_date(store, _found(store, arguments.show)))
             (print_json if as_json else _print_details)(details)
@@ -66,6 +70,16 @@ def _export(store: Store, arguments: argparse.Namespace) -> None:
         raise FixirError("file_unwritable", f"writing {arguments.output} would destroy the store")
     write_atomically(arguments.output, from_store(store, arguments.export).to_bytes())
     say(f"wrote {arguments.output}, which holds all the data that the run was given")
+
+
+def _print_test(store: Store, run_id: str) -> int:
+    from ...runtime.replay.record import from_store
+    from ..testing.from_record import as_test, fault_in
+
+    print(test := as_test(record := from_store(store, run_id)), end="")
+    if fault := fault_in(test, record):
+        say(f"this test needs editing, since mocks cannot say all that the run did: {fault}")
+    return FAILURE if fault else SUCCESS
 
 
 def _list(summaries: list[RunSummary], arguments: argparse.Namespace) -> None:

@@ -8,7 +8,8 @@ or give a JSON one the key `"$schema": "fixir.schema.json"`.
 
 import argparse
 
-from ...compiler.fixture.vocabulary import DOCUMENT
+from ...compiler.fixture.descriptions import description
+from ...compiler.fixture.vocabulary import ANY_FILE
 from ...compiler.json_schema import json_schema
 from ..terminal import SUCCESS, print_json
 
@@ -18,5 +19,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    print_json(json_schema(DOCUMENT, "fixir fixture"))
+    print_json(json_schema(ANY_FILE, "fixir fixture", description))
     return SUCCESS

@@ -1,6 +1,7 @@
 """Run fixtures against their expectations.
 
 fixir test fixtures/
+fixir test flow_test.yaml --coverage lcov.info
 fixir test flow.yaml --handlers handlers.py -k retry
 fixir test fixtures/ --strict --format json --junit report.xml
 
@@ -9,10 +10,13 @@ The status is 1 if any case fails, or if a named file or -k selects none.
 """
 
 import argparse
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+
+from attrs import evolve
 
 from ...ir.diagnostics import paint
 from ...ir.files import write_atomically
@@ -21,7 +25,9 @@ from ..files import BUNDLE_SUFFIX, SOURCE_SUFFIXES, add_limit_argument, find, li
 from ..handlers import handlers_of
 from ..terminal import FAILURE, SUCCESS, has_colour, print_json, print_line, say
 from ..testing.cases import Verdict
+from ..testing.coverage import Coverage
 from ..testing.fixtures import Fixture, open_fixture
+from ..testing.locations import is_of_tests
 from ..testing.settings import Settings
 from .options import add_link_arguments, host_module, json_file, llm_of
 
@@ -47,6 +53,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--junit", metavar="FILE", type=output_path, help="also write the results as JUnit XML"
     )
+    parser.add_argument(
+        "--coverage", metavar="FILE", type=output_path, help="write what was reached, as LCOV"
+    )
     parser.add_argument("--map", metavar="FILE", help="the source map of a stripped bundle")
     add_link_arguments(parser)
     add_limit_argument(parser)
@@ -56,11 +65,16 @@ def main(arguments: argparse.Namespace) -> int:
     files = list(find(arguments.paths, (*SOURCE_SUFFIXES, BUNDLE_SUFFIX)))
     if arguments.map and len(files) > 1:
         arguments.parser.error("--map goes with a single bundle")
-    settings = _settings(arguments)
+    settings, coverage = _settings(arguments), Coverage()
+    if arguments.coverage is not None:
+        settings = evolve(settings, watchers=(coverage,))
     verdicts: list[Verdict] = []
     graphless = 0
     for found in files:
         fixture = open_fixture(found.path, settings.limits, arguments.map)
+        if arguments.coverage is not None and (bundle := fixture.bundle):
+            is_test = bundle.source_map and is_of_tests(bundle.source_map.source, settings.limits)
+            coverage.include(bundle, os.path.normpath(found.path) if is_test else None)
         graphless += not fixture.cases
         if not fixture.cases and found.within is None:
             say(f"{found.path} holds no graph, so there is nothing to test in it")
@@ -71,7 +85,13 @@ def main(arguments: argparse.Namespace) -> int:
 
     if arguments.format == "json":
         print_json({"cases": list(map(_row, verdicts)), "files_with_no_graph": graphless})
-    (say if arguments.format == "json" else print_line)(_summary(verdicts, graphless))
+    tell = say if arguments.format == "json" else print_line
+    if arguments.coverage is not None:
+        write_atomically(arguments.coverage, coverage.lcov().encode(errors="replace"))
+        for point in coverage.missed():
+            tell(f"never reached: {point}")
+        tell(coverage.summary())
+    tell(_summary(verdicts, graphless))
     if verdicts and not arguments.strict and all(v.status == "unsupported" for v in verdicts):
         say("nothing was checked, since no case could be run; with `--strict`, that is a failure")
     if arguments.junit is not None:

@@ -7,6 +7,8 @@ from collections.abc import Awaitable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import TYPE_CHECKING, Any, cast
 
+from attrs import evolve
+
 from ...ir.bundle import Bundle
 from ...ir.case import Case
 from ...ir.errors import FixirError
@@ -14,14 +16,16 @@ from ...ir.instructions import Call
 from ...runtime.durable.resume.migrations import Migration, registered
 from ...runtime.durable.sessions import Sessions
 from ...runtime.durable.stores.protocol import Store
+from ...runtime.errors import LinkError
 from ...runtime.flow import Result, RunOptions
 from ...runtime.intrinsics.mocks import calls_counted
 from ...runtime.machine.context import Context
 from ...runtime.machine.watcher import Watcher
 from .clock import LoopClock, StubClock, VirtualLoop
 from .evidence import Invocation
+from .mocks import Mocks, unsupplied
 from .plan import Step
-from .scenario import Malformed, Unsupported, Written
+from .scenario import Malformed, Stopped, Unsupported, Written
 from .settings import Settings
 from .suite.invariants import TRACED
 from .suite.observers import RAISED, attach_observers, draining_node, timed
@@ -60,7 +64,16 @@ class _Playback:
         own |= self._accumulator.handlers if self._scenario["queryable_observers"] else {}
         own |= self._model.handlers if self._model else {}
         own["also_emits_via_global_tracer"] = self._trace_elsewhere
-        self._flow = settings.link(bundle, case, own, self._model.llm if self._model else None)
+        llm, self._mocks = self._model.llm if self._model else None, None
+        if "mocks" in self._scenario:
+            self._mocks = Mocks(self._scenario["mocks"], bundle.select(case.name).program)
+        try:
+            self._flow = settings.link(bundle, case, own, llm)
+        except LinkError as error:
+            if self._mocks is None:
+                raise
+            handlers = {**settings.handlers, **dict.fromkeys(error.missing, unsupplied)}
+            self._flow = evolve(settings, handlers=handlers).link(bundle, case, own, llm)
         self._program = self._flow.linked.selection.program
         self._asserted = {key for step in steps for key, _ in step.assertions}
         self._asserted |= {name for step in steps for name, _ in invariants_of(step)}
@@ -78,8 +91,10 @@ class _Playback:
     def is_hosted(self) -> bool:
         linked = self._flow.linked
         used = (*linked.callees.values(), *linked.middleware.values())
+        used = tuple(each for each in used if not (self._mocks and self._mocks.covers(each.name)))
         supplied = set(map(id, self._settings.handlers.values()))
         is_online = self._settings.llm is not None and self._model is None
+        is_online = is_online and any(not each.is_intrinsic for each in used)
         return is_online or any(id(callee.function) in supplied for callee in used)
 
     async def _trace_elsewhere(self, _: object, ctx: Context) -> None:
@@ -126,13 +141,18 @@ class _Playback:
                 RunLog(run, interleave="max_in_flight" in self._asserted),
                 CrashInjector(run, self._scenario["abort_after_instance"]),
             ]
+            watchers += (*self._settings.watchers, *filter(None, [self._mocks]))
             if self._model:
                 watchers.insert(0, ImpliedInputs())
             if not self._asserted.isdisjoint((*_ABOUT_TELEMETRY, *TRACED, *OF_TRACES)):
                 for_langfuse = not self._asserted.isdisjoint(OF_LANGFUSE)
                 watchers.append(tracing.enter_context(_captured(run, self._scenario, for_langfuse)))
             try:
-                run.result = await self._call(run, {"watchers": watchers, "records": run.records})
+                options: RunOptions = {"watchers": watchers, "records": run.records}
+                run.result = await self._call(run, options)
+                for signal in step.setting("signals").items():
+                    paused, run.result = run.result, None
+                    run.result = await self._answer(paused, signal, self._options | options)
             except FixirError as error:
                 run.error = error
             except ValueError as error:
@@ -141,6 +161,8 @@ class _Playback:
                         step.setting("caller_metadata"), f"is refused: {error}"
                     ) from None
                 run.refusal = error
+        if self._mocks and self._mocks.fault:
+            raise Stopped(self._mocks.fault)
         timeout = step.setting("drain")["timeout_seconds"]
         seconds = timeout.number() if timeout else None
         run.drain = await timed(self._flow.drain(seconds), seconds)
@@ -175,6 +197,15 @@ class _Playback:
             migrations=self._migrations,
             **options,
         )
+
+    def _answer(self, result: Result, signal: Written, options: RunOptions) -> Awaitable[Result]:
+        """It is for the first pending pause, unless `$pause` has the trace or signal of another."""
+        payload = {key: value for key, value in signal.mapping().items() if key != "$pause"}
+        name = signal["$pause"].value
+        pauses = [p for p in result.pauses if name in (None, p.trace, p.signal_id)]
+        if not pauses:
+            raise Malformed(signal, f"has no pause to answer: the run is {result.outcome}")
+        return self._flow.aresume(result.run_id, payload, pause=pauses[0].id, **options)
 
     def _input(self, step: Step) -> dict[str, Any] | None:
         """None leaves the engine to start from the case's own `initial_state`."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+from ...compiler.cases_file import is_test_file
 from ...compiler.fixture.parse_document import DEFAULT_CASE
 from ...compiler.readers.document import read_document
 from ...compiler.readers.tree import Map, Path, span_at
@@ -17,8 +18,8 @@ def locator(source: Source | None, case: int, limits: Limits) -> Callable[[Path]
     sites = [*document.maps("cases")[case : case + 1], document] if document else []
 
     def place(path: Path) -> Span | None:
-        # A case takes what it lacks from its document, and their `invariants` add up.
-        depth = 2 if path[:1] == ("invariants",) else 1
+        # A case takes what it lacks from its document, and `invariants` and `mocks` add up.
+        depth = 2 if path[:1] in (("invariants",), ("mocks",)) else 1
         for site in sites if path else ():
             holder = site.map(str(path[0])) if len(path) >= depth == 2 else site
             if str(path[:depth][-1]) in holder:
@@ -26,6 +27,10 @@ def locator(source: Source | None, case: int, limits: Limits) -> Callable[[Path]
         return (sites[0].span[0], sites[0].span[0]) if sites else None
 
     return place
+
+
+def is_of_tests(source: Source, limits: Limits) -> bool:
+    return (document := _document(source, limits)) is not None and is_test_file(document)
 
 
 def case_names(source: Source | None, limits: Limits) -> list[str]:

@@ -1,7 +1,7 @@
 """The part of the pytest plugin that is loaded once a project asks for it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -50,22 +50,25 @@ class FixtureFile(pytest.File):
             raise self.CollectError(error.render()) from None
         fixture = open_fixture(os.path.relpath(self.path), settings.limits)
         for index, name in enumerate(fixture.cases):
-            yield CaseItem.from_parent(self, name=name, case=(fixture, index, settings))
+            test = _test_of(fixture, index, settings)
+            yield CaseItem.from_parent(self, name=name, callobj=test)
 
 
-class CaseItem(pytest.Item):
-    def __init__(self, *, case: tuple[Fixture, int, Settings], **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self._fixture, self._index, self._settings = case
+class CaseItem(pytest.Function):
+    """As a function, it gets the project's autouse fixtures."""
 
-    def runtest(self) -> None:
-        verdict = self._fixture.run(self._index, self._settings)
-        self.user_properties += [("unchecked", name) for name in verdict.unchecked]
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+
+def _test_of(fixture: Fixture, index: int, settings: Settings) -> Callable[..., None]:
+    def test(request: pytest.FixtureRequest) -> None:
+        verdict = fixture.run(index, settings)
+        request.node.user_properties += [("unchecked", name) for name in verdict.unchecked]
         needs = f"it needs {', '.join(verdict.missing)}"
-        if verdict.status == "unsupported" and not self._settings.strict:
+        if verdict.status == "unsupported" and not settings.strict:
             pytest.skip(needs)
         if verdict.status != "passed":
             pytest.fail(verdict.render() or needs, pytrace=False)
 
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+    return test

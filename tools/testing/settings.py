@@ -11,6 +11,7 @@ from ...runtime.flow import Flow, link
 from ...runtime.linker import Ports, is_intrinsic
 from ...runtime.llm.settings import LLM
 from ...runtime.machine.code import FALLBACK, Handler
+from ...runtime.machine.watcher import Watcher
 
 
 @frozen
@@ -23,6 +24,7 @@ class Settings:
     max_steps: int | None = None
     ports: Ports | None = None
     llm: LLM | None = None
+    watchers: tuple[Watcher, ...] = ()
 
     def link(
         self, bundle: Bundle, case: Case, defaults: Mapping[str, Handler], llm: LLM | None = None

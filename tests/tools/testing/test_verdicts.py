@@ -172,11 +172,7 @@ def test_a_malformed_value_stops_the_compile():
 def test_another_suite_is_unsupported_and_its_keys_are_left_alone():
     source = graph({"a": {"calls_llm": {}}}, mock_llm=[], expected={"new": 1, "outcome": [1]})
     assert diagnose(source) == ()
-    assert verdict(source).missing == (
-        "the handler `calls_llm`",
-        "the key `mock_llm`",
-        "the key `new`",
-    )
+    assert verdict(source).missing == ("the key `new`",)
     misspelt = graph(NODES, mock_llm=[], expected={"final_stat": {}})
     assert verdict(misspelt).status == "failed"
 

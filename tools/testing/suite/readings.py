@@ -50,6 +50,14 @@ def _state(outcome: str) -> Reading:
     return read
 
 
+def _included(seen: Evidence) -> Any:
+    """A suspended run's state will do only if the case says that it expects that outcome."""
+    result, keys = seen.run.result, [key for key, _ in seen.run.step.assertions]
+    if result is None or (result.outcome != "completed" and "outcome" not in keys):
+        return _other_outcome(seen)
+    return Fields(result.state)
+
+
 def _error(seen: Evidence) -> Any:
     """Where a model call has failed, fixtures name its category in place of `node_exception`."""
     if seen.run.error is None:
@@ -250,6 +258,7 @@ READINGS: dict[str, Reading] = {
     "outcome": lambda seen: seen.run.outcome,
     "final_state": _state("completed"),
     "expected_final_state": _state("completed"),
+    "final_state_includes": _included,
     "execution_order": lambda seen: seen.run.order,
     **dict.fromkeys(ERROR_ASSERTIONS, _error),
     "no_propagated_error": lambda seen: seen.run.error is None,

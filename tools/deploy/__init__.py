@@ -1,0 +1,1 @@
+"""What one asks of a build before it is deployed."""
