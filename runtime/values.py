@@ -91,16 +91,18 @@ class StateView(Mapping[str, Any]):
     __slots__ = ("_copies", "_lend", "_state")
     _state: State
     _lend: Lend
-    _copies: State
+    _copies: State | None
 
     def __getitem__(self, field: str) -> Any:
         value = self._state[field]
         if type(value) in ATOMS:
             return value
-        copies = self._copies = getattr(self, "_copies", {})
-        if field not in copies:
-            copies[field] = self._lend(value)
-        return copies[field]
+        if (copies := self._copies) is None:
+            copies = self._copies = {}
+        elif field in copies:
+            return copies[field]
+        copy = copies[field] = self._lend(value)
+        return copy
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._state)
@@ -114,7 +116,7 @@ class StateView(Mapping[str, Any]):
     def __setitem__(self, field: str, value: Any) -> None:
         """Let a handler use its state as scratch. Only what it returns reaches the run."""
         self._state = {**self._state, field: value}
-        self._copies = getattr(self, "_copies", {}) | {field: value}
+        self._copies = (self._copies or {}) | {field: value}
 
     def __or__(self, other: Mapping[str, Any]) -> State:
         return {**self, **other}
@@ -128,11 +130,10 @@ class StateView(Mapping[str, Any]):
 
 def view_of(state: State, lend: Lend = detached) -> StateView:
     view = StateView()  # It has no `__init__`, whose call would cost a tenth of a step.
-    view._state, view._lend = state, lend
+    view._state, view._lend, view._copies = state, lend, None
     return view
 
 
 def viewed(mapping: Mapping[str, Any]) -> State | None:
     """Return the state behind `mapping`, if it is a view that cannot have been changed."""
-    is_untouched = isinstance(mapping, StateView) and not hasattr(mapping, "_copies")
-    return mapping._state if isinstance(mapping, StateView) and is_untouched else None
+    return mapping._state if isinstance(mapping, StateView) and mapping._copies is None else None

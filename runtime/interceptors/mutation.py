@@ -29,7 +29,7 @@ async def check_mutation(
         return dict(update)
 
     result = await proceed(view, *[call_next] * (len(arguments) > 1))
-    lent = getattr(view, "_copies", {}).items()
+    lent = (view._copies or {}).items()
     watched += (
         (name, v, before[name]) for name, v in lent if view._state[name] is not v and name in before
     )

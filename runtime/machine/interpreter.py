@@ -66,7 +66,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                     result = await call(op.callee, context, view_of(state, lend))
                 else:
                     view = StateView()
-                    view._state, view._lend = state, lend
+                    view._state, view._lend, view._copies = state, lend, None
                     result = function(view)
                 if type(result) is not dict:
                     if type(result) is CoroutineType and has_loop:

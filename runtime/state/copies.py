@@ -8,12 +8,12 @@ from operator import is_not
 from sys import getrefcount
 from typing import Any
 
-from ..values import ATOMS, Prefix, State, detached, entries, settled
+from ..values import ATOMS, Prefix, State, detached, settled
 from .difference import dropped
 
 _COPIED = frozenset({list, dict, set, bytearray})
 _PLAIN = ATOMS | {list, dict}
-_SHORT = 32
+_FEW, _SHORT = 8, 32
 _DEEPEST, _WIDEST = 50, 1_000_000
 
 
@@ -30,11 +30,14 @@ class Copier:
         if type(source) is not list and type(source) is not dict:
             return detached(value)
         copy = source.copy() if source is value else settled(value)
-        if len(copy) < _SHORT and ATOMS.issuperset(map(type, _items(copy))):
+        if not copy:
             return copy
         # The versions of a growing value begin alike. While a plan is in use, it is not here.
         key = id(next(iter(copy)))
-        plan = self._plans.pop(key, None) or _Plan()
+        if (plan := self._plans.pop(key, None)) is None:
+            if len(copy) < _SHORT and ATOMS.issuperset(map(type, _items(copy))):
+                return copy
+            plan = _Plan()
         plan.deepen(copy, source)
         self._plans[key] = plan
         if len(self._plans) > self._room:
@@ -74,16 +77,23 @@ class _Plan:
         if source is not self.source:
             known = _alike(self.source, copy, known) if type(source) is type(self.source) else 0
             self.source = source
-        self._length = len(copy)
-        if known != self._covered:
+        self._length = length = len(copy)
+        if known and type(copy) is list and known == self._covered and length - known < _FEW:
+            for at in range(known, length):  # It grows, so what is new will be read again too.
+                if type(item := copy[at]) in _COPIED:
+                    self._add(0, at, item, at)
+            self._covered = known = length
+        elif known != self._covered:
             self._cover(copy, known)
         slots = self._slots
         slots[0] = copy
         for slot, parent, key, container in self._steps:
             slots[parent][key] = slots[slot] = container.copy()
+        if known == length:
+            return
         if type(copy) is list:
             copy[known:] = detached(copy[known:])
-        elif known < len(copy):
+        else:
             copy |= detached(dict(_entries_between(copy, known, len(copy))))
 
     def _cover(self, value: Any, length: int) -> None:
@@ -93,18 +103,18 @@ class _Plan:
             del steps[kept:], owners[kept:], self._slots[kept + 1 :]
         for at, entry in enumerate(_entries_between(value, self._covered, length), self._covered):
             if type(entry[1]) in _COPIED:
-                self._add(0, *entry)
-                owners += [at] * (len(steps) - len(owners))
-        self._slots += [None] * (len(steps) + 1 - len(self._slots))
+                self._add(0, *entry, at)
         self._covered = length
 
-    def _add(self, parent: int, key: Any, container: Any) -> None:
-        slot = len(self._steps) + 1
+    def _add(self, parent: int, key: Any, container: Any, owner: int) -> None:
+        slot = len(self._slots)
+        self._slots.append(None)
+        self._owners.append(owner)
         self._steps.append((slot, parent, key, container))
-        if type(container) is dict or type(container) is list:
-            for key, item in entries(container):
+        if (kind := type(container)) is dict or kind is list:
+            for key, item in container.items() if kind is dict else enumerate(container):
                 if type(item) in _COPIED:
-                    self._add(slot, key, item)
+                    self._add(slot, key, item, owner)
 
 
 def _items(container: Any) -> Iterable[Any]:
@@ -128,6 +138,8 @@ def _alike(old: Any, new: Any, most: int) -> int:
 
 def plain(value: Any) -> Any:
     """Return `value` itself if it is made of lists, dicts and atoms, and else a copy."""
+    if type(value) is list and len(value) < _SHORT and _is_plain(value, _DEEPEST):
+        return value
     level = [value]
     for _ in range(_DEEPEST):
         if len(level) > _WIDEST or not _PLAIN.issuperset(map(type, level)):
@@ -135,6 +147,16 @@ def plain(value: Any) -> Any:
         if not (level := get_referents(*level)):
             return value
     return detached(value)
+
+
+def _is_plain(items: Iterable[Any], room: int) -> bool:
+    """For a small value, this is faster than going level by level."""
+    for item in items:
+        if (kind := type(item)) not in ATOMS:
+            inner = item.values() if kind is dict else item if kind is list else None
+            if inner is None or len(inner) > _SHORT or not room or not _is_plain(inner, room - 1):
+                return False
+    return True
 
 
 def revision(value: Any, prior: Any, take: Callable[[Any], Any]) -> tuple[Any, Any]:

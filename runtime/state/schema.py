@@ -9,9 +9,9 @@ from ...ir.limits import Limits
 from ...ir.text import brief, did_you_mean, listed
 from ...ir.types import ANY, SCALARS, Field, Schema, Type, Types, kind_of, mismatch, reached
 from ..errors import Fault
-from ..values import State, Update, current, detached, settled
+from ..values import ATOMS, Prefix, State, Update, current, detached, settled
 from .copies import plain, revision
-from .reducers import combine, last_write_wins, link_reducer, merge
+from .reducers import append, combine, last_write_wins, link_reducer, merge
 
 _INVALID = "state_validation_error"
 
@@ -20,6 +20,7 @@ class _Slot:
     def __init__(self, field: Field, types: Types) -> None:
         self.field, self._types = field, types
         self.reduce = link_reducer(field.reducer)
+        self.appended = _item_classes(field.type) if self.reduce is append else None
         self.meaning = field.type, reached([field.type], types)
         """What makes two fields hold the same values, whichever schemas they are of."""
 
@@ -130,7 +131,17 @@ class LinkedSchema:
             raise Fault(_INVALID, message, fields=missing)
 
     def _reduced(self, name: str, prior: Any, value: Any) -> Any:
-        slot = self._slot(name)
+        slot = self._slots.get(name) or self._slot(name)
+        if type(value) is list and type(prior) is Prefix and (classes := slot.appended):
+            # An agent's every step: a message more, on a history that has not forked.
+            items, length = prior.items, prior.length + len(value)
+            is_last = len(items) == prior.length and length <= self._longest
+            if is_last and classes.issuperset(map(type, value)):
+                try:
+                    items += self._take(value)
+                except RecursionError:
+                    raise _too_deep(name) from None
+                return Prefix(items, length)
         if slot.reduce is last_write_wins:
             result, new = self._revision(name, value, current(prior))
             slot.check(result, [new])
@@ -158,6 +169,20 @@ class LinkedSchema:
             return _UNDECLARED
         guess = did_you_mean(str(name), self._slots)
         raise Fault(_INVALID, f"the state has no field `{name}`", help=guess, fields=[name])
+
+
+def _item_classes(kind: Type) -> frozenset[type] | None:
+    """Return classes whose every instance may be an item of such a list, if the class tells."""
+    item = kind.argument(0)
+    if kind.name != "list" or item.arguments:
+        return None
+    classes: dict[str, tuple[type, ...]] = {
+        "list": (list,),
+        "dict": (dict,),
+        "any": (*ATOMS, list, dict),
+        **SCALARS,
+    }
+    return frozenset(classes.get(item.name, ())) or None
 
 
 def _surely_fit(values: Iterable[Any], expected: Type, types: Types) -> bool:

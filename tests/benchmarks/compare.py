@@ -87,7 +87,7 @@ def cells(row, taken):
 
 
 def amount(value, figure):
-    if figure.name == "seconds":
+    if figure.name in ("seconds", "stall"):
         return f"{rounded(value * 1000)} ms"
     return f"{rounded(value)} MiB" if figure.name in ("resident", "allocated") else str(value)
 

@@ -38,12 +38,16 @@ def corpus_files(*patterns):
     return [str(path.relative_to(CORPUS)) for path in paths] or ["absent"]
 
 
-def node(script, *arguments, timeout=120):
-    """Run a script of tests/node with the npm packages there, and return what it printed."""
+def node_command(script, *arguments):
     folder = ROOT / "tests" / "node"
     if not shutil.which("node") or not (folder / "node_modules").is_dir():
         unavailable("this needs Node.js and `make node-tools`")
-    command = ["node", str(folder / script), *map(str, arguments)]
+    return ["node", str(folder / script), *map(str, arguments)]
+
+
+def node(script, *arguments, timeout=120):
+    """Run a script of tests/node with the npm packages there, and return what it printed."""
+    command = node_command(script, *arguments)
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=timeout)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

@@ -63,7 +63,7 @@ def show_all(bundle):
             assert b"\x1b" not in "".join(dumped(bundle, form)).encode()
     for case in bundle.cases:
         with clean_refusals():
-            Page.of(bundle.select(case.name), "f").html().encode()
+            Page.of(bundle, case.name, "f").html().encode()
     text = listing_text(bundle.cases)
     again = compile_bytes("f.fxir", text.encode())
     if not again.bundle:  # Only what looks like a slip of the pen is refused, as in any source.

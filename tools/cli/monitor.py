@@ -7,10 +7,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from ...ir.text import printable
+from ...ir.text import counted, printable
+from ...runtime.events.calls import CallEvent, LlmTokenEvent
 from ...runtime.events.event import Event, IsolationEvent, NodeEvent
 from ...runtime.flow import RunOptions
 from ...runtime.machine.frames import Frame
+from ...runtime.machine.reports import ModelCall, Report, ToolRun
 from ...runtime.machine.run import Run
 from ...runtime.machine.watcher import Watcher
 from ...runtime.values import State
@@ -27,11 +29,16 @@ def reporting(arguments: argparse.Namespace) -> Iterator[RunOptions]:
     """Yield the options of a run, during which what handlers print stays out of the result."""
     options = RunOptions(max_steps=arguments.max_steps)
     if arguments.trace:
-        options["observers"] = [lambda event: say(describe(event))]
+        options["observers"] = [_trace]
     elif sys.stderr.isatty():
         options["watchers"] = [Progress()]
     with redirect_stdout(sys.stderr):
         yield options
+
+
+def _trace(event: Event) -> None:
+    if type(event) is not LlmTokenEvent:
+        say(describe(event))
 
 
 def describe(event: Event) -> str:
@@ -39,9 +46,20 @@ def describe(event: Event) -> str:
     where += f" (attempt {event.attempt_index + 1})" if event.attempt_index else ""
     if isinstance(event, IsolationEvent):
         return f"{'':>4} isolated  {where}  {event.event_name}: {event.caught_exception.message}"
+    if isinstance(event, CallEvent):
+        return f"{'':>4} called    {where}  {_called(event.report)}"
     assert isinstance(event, NodeEvent)
     phase = "failed" if event.error else event.phase
     return f"{event.step:>4} {phase:<9} {where}  {_detail(event)}".rstrip()
+
+
+def _called(report: Report) -> str:
+    if isinstance(report, ModelCall):
+        tokens = report.usage and report.usage.total_tokens
+        ending = report.error_category or report.finish_reason
+        return f"{report.model}: {ending}" + (f", {counted(tokens, 'token')}" if tokens else "")
+    assert isinstance(report, ToolRun)
+    return f"{report.tool_name}: {report.error_type or 'done'}"
 
 
 def _detail(event: NodeEvent) -> str:
@@ -49,11 +67,14 @@ def _detail(event: NodeEvent) -> str:
         return f"{event.error.category}: {event.error.message}"
     if event.descriptor:
         return f"signal {event.descriptor.signal_id}"
-    program, before, after = event.run.program, event.pre_state, event.post_state
+    # The run's own states: a copy of each would cost as much as the history is long.
+    program, before, after = event.run.program, event._pre_state, event._post_state
     if after is None:
         is_news = event.node_id != program.trace(event.place)  # An outermost node's is its name.
         return f"{event.location or ''} {f'({event.node_id})' * is_news}".strip()
-    changed = after if program.dialect == "canvas" else changed_keys(before, after)  # By port.
+    changed = after = after["outputs"] if program.dialect == "canvas" else after
+    if program.dialect == "fixture":
+        changed = changed_keys(before, after)
     return ", ".join(f"{name} = {shown(after[name])}" for name in after if name in changed)
 
 

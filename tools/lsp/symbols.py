@@ -78,6 +78,8 @@ class Symbols:
     @cached_property
     def occurrences(self) -> list[Occurrence]:
         found = [each for pair in self.scopes for each in _in_graph(*pair, self.source)]
+        declared = (each.name for each in self.document.declarations)
+        found += (Occurrence(name.span, name.span, f"subgraph {name.text}") for name in declared)
         return list(dict.fromkeys([*found, *self._types()]))
 
     def _types(self) -> Iterator[Occurrence]:

@@ -89,7 +89,7 @@ CYCLE.append(CYCLE)
         ({"n": None}, "found null"),
         ({"ratio": "x"}, "expected float"),
         ({"log": [1, "x"]}, "expected int, found string 'x'"),
-        ({"deep": {"k": [1.5]}}, "at ['k'][0]"),
+        ({"deep": {"k": [1.5]}}, "at deep['k'][0]"),
         ({"deep": {1: []}}, "a key"),
         ({"log": CYCLE}, "contains itself"),
         ({"nn": 1}, "no field `nn`"),

@@ -6,7 +6,8 @@ import pytest
 import fixir
 from fixir.ir.errors import FixirError
 from fixir.tools.export.outline import outline
-from fixir.tools.viewer import boxes, layout
+from fixir.tools.viewer import drawing as boxes
+from fixir.tools.viewer import layout
 from fixir.tools.viewer.layout import Link, lay_out
 from support import build, corpus, corpus_files, graph
 
@@ -73,7 +74,9 @@ def test_every_node_and_wire_of_a_canvas_graph_is_drawn(name):
     picture = outline(fixir.compile(corpus(name)).select().program)
     drawn = boxes.draw(picture)
     assert {shape.index for shape in drawn.shapes} >= set(range(1, len(picture.boxes)))
-    assert {arrow for line in drawn.lines for arrow in line.arrows} == set(picture.arrows)
+    assert {arrow for line in drawn.lines for arrow in line.arrows} == set(
+        range(len(picture.arrows))
+    )
     leaves = [shape.rect for shape in drawn.shapes if not shape.holds_others]
     assert not any(overlap(a, b) for a, b in combinations(leaves, 2))
 
@@ -84,7 +87,7 @@ def test_composites_hold_their_nodes():
     drawn = drawing(graph(nodes, subgraphs={"inner": graph({"x": COUNT, "y": COUNT})}))
 
     shapes = {shape.index: shape for shape in drawn.shapes}
-    assert {shape.name for shape in drawn.shapes if shape.holds_others} == {"a", "b", "left"}
+    assert {shape.box.name for shape in drawn.shapes if shape.holds_others} == {"a", "b", "left"}
     for shape in drawn.shapes:
         if shape.depth:
             outer, rect = shapes[shape.box.parent].rect, shape.rect

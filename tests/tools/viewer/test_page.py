@@ -1,12 +1,13 @@
-"""The command, and its page in headless Chromium."""
+"""The command, and its page in headless Chromium and Firefox."""
 
 import json
 import shutil
+import subprocess
 
 import pytest
 
 from fixir.tools.cli.main import main
-from support import ROOT, cli, graph, node, unavailable, write
+from support import ROOT, cli, graph, node_command, unavailable, write
 
 REPORT = ROOT / "examples" / "report"
 COUNT = {"set": {"n": "n + 1"}}
@@ -40,29 +41,37 @@ def view(tmp_path):
     return written
 
 
-def browse(page, *actions):
-    """Return what the page shows at first and after each action. It may not fetch or complain."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        unavailable("this needs Chromium on the PATH")
-    seen = json.loads(node("browse.js", chromium, page, json.dumps(actions)))
-    assert seen["problems"] == []
-    return seen["views"]
+@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
+def browse(request):
+    """It gives what a page shows at first and after each action. That may not fetch or complain."""
+    if (program := shutil.which(request.param)) is None:
+        unavailable(f"this needs {request.param} on the PATH")
+    kind = "chrome" if request.param == "chromium" else "firefox"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(node_command("browse.js", kind, program), **pipes) as browser:
+
+        def visit(page, *actions):
+            print(json.dumps([str(page), actions]), file=browser.stdin, flush=True)
+            seen = json.loads(browser.stdout.readline())
+            assert seen["problems"] == []
+            return seen["views"]
+
+        yield visit
 
 
 def box(name):
-    return f"#graph .node:has(text:text-is({json.dumps(name)})) text"
+    return "#graph .node .name", name
 
 
 @pytest.mark.slow
-def test_a_click_in_one_pane_highlights_the_other_two(view):
+def test_a_click_in_one_pane_highlights_the_other_two(browse, view):
     first, in_graph, in_source, next_copy, in_listing, on_edge, cleared = browse(
         view(REPORT / "report.yaml"),
-        ("click", box("write")),
-        ("click", "#source span:text-is('raise_bar')"),
-        ("click", "#source span:text-is('raise_bar')"),
-        ("click", "#listing .row:has-text('call count_words')"),
-        ("click", "#graph .edge text:has-text('len(words)')"),
+        ("click", *box("write")),
+        ("click", "#source span", "raise_bar"),
+        ("click", "#source span", "raise_bar"),
+        ("click", "#listing .row", "call count_words"),
+        ("click", "#graph .edge text", "len(words)"),
         ("press", "Escape"),
     )
     assert len(first["nodes"]) == 13 and not first["overflowing"] and not first["run"]
@@ -72,7 +81,7 @@ def test_a_click_in_one_pane_highlights_the_other_two(view):
     assert in_graph["listing"][0] == "survey__write:"
     assert in_graph["inSight"] == ["#graph", "#source", "#listing"]
 
-    assert in_source["chosen"] == in_source["copies"] == ["raise_bar"]
+    assert in_source["chosen"] == in_source["related"] == ["raise_bar"]
     assert in_source["listing"][0] == "survey__read__rank__raise_bar:"
     assert next_copy["selection"][0] == "survey > rank > raise_bar"
 
@@ -82,14 +91,14 @@ def test_a_click_in_one_pane_highlights_the_other_two(view):
 
 
 @pytest.mark.slow
-def test_the_graph_pans_and_zooms(view):
+def test_the_graph_pans_and_zooms(browse, view):
     views = browse(
         view(REPORT / "report.yaml"),
         ("drag", 60, -40),
         ("wheel", -200),
         ("press", "-"),
-        ("click", "button:text-is('Fit')"),
-        ("dblclick", box("find")),
+        ("click", "button", "Fit"),
+        ("dblclick", *box("find")),
     )
     first, dragged, wheeled, smaller, fitted, near = (seen["camera"] for seen in views)
     assert dragged == pytest.approx(first | {"x": first["x"] + 60, "y": first["y"] - 40})
@@ -98,7 +107,7 @@ def test_the_graph_pans_and_zooms(view):
 
 
 @pytest.mark.slow
-def test_a_failed_run_opens_at_its_failure_and_steps_by_keys(tmp_path):
+def test_a_failed_run_opens_at_its_failure_and_steps_by_keys(browse, tmp_path):
     write(tmp_path / "flow.yaml", FAILING)
     assert cli("compile", "flow.yaml", "-o", "flow.fxb", cwd=tmp_path).returncode == 0
     (tmp_path / "flow.yaml").unlink()
@@ -120,18 +129,18 @@ def test_a_failed_run_opens_at_its_failure_and_steps_by_keys(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_stripped_bundle_shows_no_source_until_it_has_its_map(view, tmp_path):
+def test_a_stripped_bundle_shows_no_source_until_it_has_its_map(browse, view, tmp_path):
     bundle = tmp_path / "shipped.fxb"
     source = write(tmp_path / "secret.yaml", FAILING)
     assert main(["compile", str(source), "-o", str(bundle), "--strip"]) == 0
 
     page = view(bundle, "--run", status=1)
     assert "secret" not in page.read_text(encoding="utf-8")
-    failed, clicked = browse(page, ("click", box("count")))
+    failed, clicked = browse(page, ("click", *box("count")))
     assert failed["selection"] == ["outer > explode", "outer__explode"]
     assert "stripped" in failed["wholeSource"] and clicked["listing"][0] == "count:"
 
-    _, mapped = browse(view(bundle, "--map", f"{bundle}.map"), ("click", box("count")))
+    _, mapped = browse(view(bundle, "--map", f"{bundle}.map"), ("click", *box("count")))
     assert mapped["source"] == "count" and mapped["selection"][1] == "count  at secret.yaml:12:3"
 
 
@@ -144,7 +153,7 @@ def wires(*ends):
 
 
 @pytest.mark.slow
-def test_a_canvas_run_shows_ports_containers_and_what_starved(view, tmp_path):
+def test_a_canvas_run_shows_ports_containers_and_what_starved(browse, view, tmp_path):
     def port(id, type):
         return {"id": id, "type": type, "config": {"portName": id}}
 
@@ -184,7 +193,7 @@ def test_a_canvas_run_shows_ports_containers_and_what_starved(view, tmp_path):
 
     started, clicked, fired, ended = browse(
         view(source, "--run", "--input", '{"n": 21}', *options),
-        ("click", box("twice")),
+        ("click", *box("twice")),
         ("press", "n"),
         ("press", "End"),
     )
@@ -200,7 +209,7 @@ def test_a_canvas_run_shows_ports_containers_and_what_starved(view, tmp_path):
 
 
 @pytest.mark.slow
-def test_names_and_values_stay_text(view, tmp_path):
+def test_names_and_values_stay_text(browse, view, tmp_path):
     names = [
         "</script><script>alert(1)</script>",
         '"><img src=x>',
@@ -230,7 +239,7 @@ def test_names_and_values_stay_text(view, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_failure_a_thousand_subgraphs_deep_is_in_sight(view, tmp_path):
+def test_a_failure_a_thousand_subgraphs_deep_is_in_sight(browse, view, tmp_path):
     nested = {f"g{depth}": graph({"n": {"subgraph": f"g{depth + 1}"}}) for depth in range(1, 1_000)}
     nested["g1000"] = graph({"leaf": {"raises": "boom"}})
     path = write(tmp_path / "deep.json", graph({"n": {"subgraph": "g1"}}, subgraphs=nested))
@@ -243,10 +252,46 @@ def test_a_failure_a_thousand_subgraphs_deep_is_in_sight(view, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_page_says_what_it_left_out_of_a_long_run(view, tmp_path):
+def test_the_page_says_what_it_left_out_of_a_long_run(browse, view, tmp_path):
     path = write(tmp_path / "loop.json", graph({"a": COUNT}, edges=[{"from": "a", "to": "a"}]))
     (failed,) = browse(view(path, "--run", "--max-steps", 4_000, status=1))
-    assert failed["run"] == ["failed", "3,000 of 4,002 steps kept", "1,002 steps were not kept"]
+    assert failed["run"] == ["failed", "3,000 of 4,002 steps kept"]
+
+
+@pytest.mark.slow
+def test_a_node_is_found_by_search_and_by_keys(browse, view):
+    _, _, found, _, following = browse(
+        view(REPORT / "report.yaml"),
+        ("press", "/"),
+        ("type", "raise_b"),
+        ("press", "Escape"),
+        ("press", "]"),
+    )
+    assert (found["chosen"], found["matches"]) == (["raise_bar"], "1 of 2")
+    assert any(
+        "bound to" in line
+        for line in browse(view(REPORT / "report.yaml"), ("click", *box("survey")))[1]["selection"]
+    )
+    assert following["chosen"] not in ([], ["raise_bar"])
+
+
+@pytest.mark.slow
+def test_a_narrow_window_keeps_its_controls_and_text_has_contrast(browse, view, tmp_path):
+    page = view(write(tmp_path / "flow.yaml", FAILING), "--run", status=1)
+    _, light, dark, _, narrow = browse(
+        page, ("contrast", "light"), ("contrast", "dark"), ("press", "0"), ("resize", 500, 800)
+    )
+    assert min(light, dark) >= 4.5
+    assert (narrow["offScreen"], narrow["fitted"]) == ([], True)
+
+
+@pytest.mark.slow
+def test_the_page_switches_cases_and_filters_steps(browse, view, tmp_path):
+    cases = [{"name": name, **graph({name: COUNT, "last": {"raises": "boom"}})} for name in "ab"]
+    page = view(write(tmp_path / "cases.json", {"cases": cases}), "--case", "b", "--run", status=1)
+    _, failures, other = browse(page, ("select", "#kind", "failed"), ("select", "#case", "a"))
+    assert len(failures["rows"]) == 1
+    assert (other["nodes"], other["run"]) == (["a", "last"], [])
 
 
 def test_the_same_input_gives_the_same_page(tmp_path):
@@ -267,14 +312,13 @@ def test_case_input_and_handlers_reach_the_run(view, tmp_path, capsys):
         tmp_path / "doubling.py", "def double(s):\n print('noise')\n return {'n': 2 * s['n']}"
     )
 
-    assert not view(source, status=1).exists()
     assert not view(source, "--case", "two", "--run", status=1).exists()
     page = view(source, "--case", "two", "--run", "--handlers", handlers, "--input", '{"n": 21}')
 
     assert '"before":"21","after":"42"' in page.read_text(encoding="utf-8")
     printed = capsys.readouterr()
     assert printed.out == ""
-    assert all(word in printed.err for word in ("unknown_case", "missing_handler", "noise"))
+    assert all(word in printed.err for word in ("missing_handler", "noise"))
 
 
 def test_wrong_usage_loses_nothing(view, tmp_path, capsys):

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 
 from fixir.tools.viewer import timeline
@@ -11,7 +13,8 @@ COUNT = {"set": {"n": "n + 1"}}
 def run(source, handlers=None, given=None, max_steps=1_000, **options):
     """Return the timeline, and the kind, the trace and the instances of each step."""
     flow = link(source, handlers, **options)
-    recorded, program = record(flow, given, max_steps), flow.linked.selection.program
+    program = flow.linked.selection.program
+    recorded = record(program, partial(flow.run, given, max_steps=max_steps))
     return recorded, [
         (step.kind, program.trace(step.place), *(index for _, index in step.instances))
         for step in recorded.steps
@@ -39,7 +42,7 @@ def test_a_step_has_what_changed_and_what_did_not():
         (Change("n", "0", "1"), Change("log", '["a"]', '["b"]', grew=True)),
         (Change("n", "1", "2"), Change("log", '["a", "b"]', '["b"]', grew=True)),
     ]
-    assert recorded.steps[1].state == (("same", "[1]"),)
+    assert dict(recorded.steps[1].state)["same"] == "[1]"
     assert dict(recorded.steps[-1].state)["log"] == '["a", "b", "b"]'
 
 
@@ -77,7 +80,7 @@ def test_an_isolated_failure_is_told():
     isolation = {"type": "failure_isolation", "event_name": "spared", "degraded_update": {"n": 7}}
     recorded, steps = run(graph({"a": {"raises": "boom", "middleware": [isolation]}}))
     assert steps[1:-1] == [("failed", "a"), ("isolated", "a"), ("done", "a")]
-    assert recorded.steps[2].note == "failure isolation `spared` caught: boom"
+    assert recorded.steps[2].note == '`spared` goes on with {"n": 7}, having caught: boom'
 
 
 def test_a_branch_that_is_a_call_shows_its_update():
@@ -110,7 +113,7 @@ def test_a_long_run_keeps_its_beginning_and_its_end(monkeypatch):
 def test_fields_beyond_the_bound_are_counted():
     recorded, _ = run(graph({"a": COUNT}, {"n": 0} | {f"f{index}": 0 for index in range(99)}))
     step = recorded.steps[1]
-    assert (len(step.changes), len(step.state), step.unshown) == (1, 60, 39)
+    assert (len(step.changes), len(step.state), step.unshown) == (1, 60, 40)
 
 
 def test_values_that_refuse_comparison_count_as_changed():
@@ -122,7 +125,7 @@ def test_values_that_refuse_comparison_count_as_changed():
         {name: {"handler": "make"} for name in "ab"}, {"x": {"type": "any", "default": 0}}
     )
     recorded, _ = run(source, {"make": lambda state: {"x": Array()}})
-    assert [change.field for change in recorded.steps[2].changes] == ["x"]
+    assert [change.path for change in recorded.steps[2].changes] == ["x"]
 
 
 @pytest.mark.parametrize(
@@ -138,3 +141,18 @@ def test_values_that_refuse_comparison_count_as_changed():
 )
 def test_any_value_is_shown_as_bounded_text(value, text):
     assert shown(value) == text
+
+
+def test_a_change_at_the_end_of_a_long_value_is_what_shows():
+    source = graph({"a": {"set": {"text": "text + '!'"}}}, {"text": "x" * 5_000})
+    [change] = run(source)[0].steps[1].changes
+    assert (change.before[-2:], change.after[-3:]) == ('x"', 'x!"')
+
+
+def test_a_long_run_keeps_its_one_failure(monkeypatch):
+    monkeypatch.setattr(timeline, "FIRST_STEPS", 2)
+    monkeypatch.setattr(timeline, "LAST_STEPS", 3)
+    items = [1] * 20 + [0] + [1] * 20
+    _, steps = run(fan_out(error_policy="collect"), INVERT, {"items": items})
+    assert ("failed", "each > invert", 20) in steps
+    assert len(steps) < 12

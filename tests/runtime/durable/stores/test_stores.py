@@ -1,4 +1,4 @@
-"""Both stores keep the protocol, and the SQLite store says what is wrong with its file."""
+"""Every store keeps the protocol, and the SQLite store says what is wrong with its file."""
 
 import os
 import sqlite3
@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from attrs import evolve
 
+import fixir
 from fixir import (
     FixirError,
     MemoryStore,
@@ -25,10 +26,13 @@ def path(tmp_path):
     return tmp_path / "runs #1?.db"
 
 
-@pytest.fixture(params=["memory", "sqlite"])
+@pytest.fixture(params=["memory", "sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def store(request, path):
     if request.param == "memory":
         yield MemoryStore()
+    elif request.param == "postgres":
+        with fixir.PostgresStore(request.getfixturevalue("postgres").new_database()) as opened:
+            yield opened
     else:
         with SQLiteStore(path) as opened:
             yield opened
@@ -170,3 +174,15 @@ def test_a_pipe_is_no_store(path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(StoreError, match="its folder does not exist"):
         SQLiteStore(tmp_path / "absent" / "runs.db")
+
+
+def test_a_recorded_run_pauses_resumes_and_replays(store):
+    nodes = {"a": {"handler": "add"}, "b": {"suspend_with_descriptor": {"signal_id": "go"}}}
+    flow = link(graph(nodes, {"log": appended(), "n": 0}), {"add": lambda state: {"log": [1]}})
+    paused = flow.run(store=store, record=True, session_id="s")
+    assert [run.id for run in fixir.list_runs(store, "suspended", 1)] == [paused.run_id]
+    assert flow.resume(paused.run_id, {"n": 2}, store=store).state == {"log": [1], "n": 2}
+    assert fixir.replay(flow.linked.bundle, store, paused.run_id).state == {"log": [1], "n": 2}
+    assert flow.run(store=store, session_id="s").state == {"log": [1, 1], "n": 2}
+    delete_run(store, paused.run_id)
+    assert store.record(paused.run_id) == []
