@@ -9,7 +9,7 @@ from ...ir.limits import Limits
 from ...ir.text import brief, did_you_mean, listed
 from ...ir.types import ANY, SCALARS, Field, Schema, Type, Types, kind_of, mismatch, reached
 from ..errors import Fault
-from ..values import ATOMS, Prefix, State, Update, current, detached, settled
+from ..values import Prefix, State, Update, current, detached, settled
 from .copies import plain, revision
 from .reducers import append, combine, last_write_wins, link_reducer, merge
 
@@ -179,7 +179,7 @@ def _item_classes(kind: Type) -> frozenset[type] | None:
     classes: dict[str, tuple[type, ...]] = {
         "list": (list,),
         "dict": (dict,),
-        "any": (*ATOMS, list, dict),
+        "any": (str, int, list, dict),
         **SCALARS,
     }
     return frozenset(classes.get(item.name, ())) or None

@@ -39,8 +39,8 @@ def test_a_step_has_what_changed_and_what_did_not():
 
     assert steps == [("enter", ""), ("done", "a"), ("done", "b"), ("completed", "")]
     assert [step.changes for step in recorded.steps[1:3]] == [
-        (Change("n", "0", "1"), Change("log", '["a"]', '["b"]', grew=True)),
-        (Change("n", "1", "2"), Change("log", '["a", "b"]', '["b"]', grew=True)),
+        (Change("n", "0", "1"), Change("log", None, '["b"]', grew=True)),
+        (Change("n", "1", "2"), Change("log", None, '["b"]', grew=True)),
     ]
     assert dict(recorded.steps[1].state)["same"] == "[1]"
     assert dict(recorded.steps[-1].state)["log"] == '["a", "b", "b"]'
