@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import fixir
+from fixir import NodeEvent
 from fixir.compiler.fixture.suite.assertions import ASSERTIONS
 from fixir.tools.testing.plan import OBSERVABILITY_ASSERTIONS, plan
 from fixir.tools.testing.scenario import Written
@@ -37,3 +38,21 @@ def test_the_fixtures_use_every_rule():
     rules = (rule_for(name, c.program) for c, step in STEPS for name, _ in invariants_of(step))
     used = {getattr(rule, "func", rule) for rule in rules}
     assert [name for name, rule in (RULES | TEMPLATES).items() if rule not in used] == []
+
+
+@pytest.mark.parametrize(
+    ("rule", "wrong"),
+    [
+        ("fan_out_inner_events_carry_both_branch_name_and_fan_out_index", {0: None}),
+        ("plain_inner_events_carry_branch_name_but_no_fan_out_index", {None: 0}),
+    ],
+)
+def test_a_rule_fails_once_one_event_is_corrupted(monkeypatch, rule, wrong):
+    bundle, case = next(pair for pair in CASES if rule in str(pair[1].scenario))
+    true = NodeEvent.fan_out_index.fget
+
+    def corrupted(event):
+        return wrong.get(true(event), true(event)) if event.phase == "started" else true(event)
+
+    monkeypatch.setattr(NodeEvent, "fan_out_index", property(corrupted), raising=False)
+    assert any(rule in problem.message for problem in verdict_of(bundle, case).problems)

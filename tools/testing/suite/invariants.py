@@ -89,10 +89,10 @@ RULES: dict[str, Rule] = {
         event.branch_name for event in rules.beside_instances(seen)
     ),
     "fan_out_inner_events_carry_both_branch_name_and_fan_out_index": lambda seen: every(
-        event.branch_name for event in rules.in_instances(seen)
+        event.branch_name and event.fan_out_index is not None for event in rules.in_instances(seen)
     ),
     "plain_inner_events_carry_branch_name_but_no_fan_out_index": lambda seen: every(
-        event.branch_name for event in rules.beside_instances(seen)
+        event.branch_name and event.fan_out_index is None for event in rules.beside_instances(seen)
     ),
     "attempt_index_reset_to_zero_on_resume": lambda seen: (
         of_first("attempt_index", seen.starts) == 0

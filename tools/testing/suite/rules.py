@@ -60,13 +60,19 @@ def inner_attempts(seen: Evidence) -> Unordered:
     return values_of("attempt_index", seen.inner)
 
 
+def _is_in_fan_out(seen: Evidence, event: NodeEvent) -> bool:
+    """By the program, and not by the very field that a rule is to judge."""
+    around = seen.program.lineage(event.place)[:-1]
+    return any(seen.program.places[place].kind == "fan_out" for place in around)
+
+
 def in_instances(seen: Evidence) -> list[NodeEvent]:
-    return [event for event in seen.inner if event.fan_out_index is not None]
+    return [event for event in seen.inner if _is_in_fan_out(seen, event)]
 
 
 def beside_instances(seen: Evidence) -> list[NodeEvent]:
     """A fan-out node's own events are in neither group."""
-    return [e for e in seen.inner if e.fan_out_index is None and e.fan_out_config is None]
+    return [e for e in seen.inner if not _is_in_fan_out(seen, e) and e.fan_out_config is None]
 
 
 def instance_starts(seen: Evidence, i: int) -> list[NodeEvent]:
