@@ -35,11 +35,21 @@ def run_on_new_loop(awaitable: Awaitable[T]) -> T:
     task = asyncio.ensure_future(awaitable, loop=loop)
     with _interruptible(task):
         try:
-            result = loop.run_until_complete(task)
+            result = _driven(loop, task)
         finally:
             _close(loop, task)
     threads.shutdown()
     return result
+
+
+def _driven(loop: asyncio.AbstractEventLoop, task: asyncio.Future[T]) -> T:
+    """asyncio lets a child task's `sys.exit` out of the loop. Whoever awaits it gets it too."""
+    while True:
+        try:
+            return loop.run_until_complete(task)
+        except SystemExit:
+            if task.done():
+                return task.result()
 
 
 def _close(loop: asyncio.AbstractEventLoop, main: asyncio.Future[Any]) -> None:

@@ -116,7 +116,8 @@ class ClassContext:
         if name.startswith("_"):
             raise AttributeError(name)
         private = self._context.private
-        if name in _SEEN_BY_CLASSES and name not in private:
+        is_absent = name == "llm" and self._context.run.linked.options.llm is None
+        if name in _SEEN_BY_CLASSES and name not in private and not is_absent:
             return getattr(self._context, name)
         return private.get(name)
 

@@ -9,6 +9,7 @@ from ..machine.context import Context
 from ..values import StateMap, Update
 from .client import Client
 from .errors import invalid_request
+from .response import whole
 
 
 async def calls_llm(state: StateMap, ctx: Context) -> Update:
@@ -29,7 +30,7 @@ async def calls_llm(state: StateMap, ctx: Context) -> Update:
         model=call.model,
     )
     fields = {field.name: field for field in ctx.frame.schema.declared.fields}
-    reply, update = response.message.as_dict(), dict[str, Any]()
+    reply, update = whole(response).message.as_dict(), dict[str, Any]()
     if name := call.stores_response_in:
         wants_text = name in fields and fields[name].type.name == "string"
         if call.response_schema is None or wants_text:
@@ -38,7 +39,8 @@ async def calls_llm(state: StateMap, ctx: Context) -> Update:
             update[name] = response.parsed
     if name := call.stores_tool_calls_in:
         update[name] = reply.get("tool_calls", [])
-    if name := call.appends_reply_to:
+    # No endpoint takes an empty message back, so one would spoil the history for good.
+    if (name := call.appends_reply_to) and (reply["content"] or "tool_calls" in reply):
         replaces = name not in fields or fields[name].reducer.name == "last_write_wins"
         update[name] = [*(state.get(name) or ()), reply] if replaces else [reply]
     return update

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from ssl import SSLContext
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import openai
@@ -18,6 +18,7 @@ from .request import Json
 
 _PATH = "/chat/completions"
 _CONNECT_SECONDS = 10
+_SHORTEST_SECRET = 6  # A shorter one is a placeholder, and would be found within any word.
 _HIDDEN = "[key]"
 
 Receive = Callable[[Any], None]
@@ -29,10 +30,13 @@ class Endpoint:
     def __init__(self, url: str, key: str, timeout: float, transport: Any = None) -> None:
         parts = urlsplit(url)
         self._host = parts.netloc.rpartition("@")[2]
-        self._secrets = [secret for secret in (key, parts.password) if secret]
+        self._secrets = [
+            secret for secret in (key, parts.password or "") if len(secret) >= _SHORTEST_SECRET
+        ]
         self._transport = transport
         self._settings: Json = {
-            "base_url": url,
+            "base_url": parts._replace(query="").geturl(),
+            "default_query": dict(parse_qsl(parts.query)),
             "api_key": key or "none",  # The SDK insists on one, even where it sends none.
             "max_retries": 0,
             "timeout": httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
@@ -48,7 +52,7 @@ class Endpoint:
             client = await anext(self._leases[loop])
             reply = await client.post(_PATH, **self._arguments(body, openai.AsyncStream[object]))
             if not body.get("stream"):
-                return receive(json.loads(reply))
+                return receive(self._parsed(reply))
             async with reply:
                 async for chunk in reply:
                     receive(chunk)
@@ -58,11 +62,18 @@ class Endpoint:
         with self._translated():
             reply = self._sync_client.post(_PATH, **self._arguments(body, openai.Stream[object]))
             if not body.get("stream"):
-                return receive(json.loads(reply))
+                return receive(self._parsed(reply))
             with reply:
                 for chunk in reply:
                     receive(chunk)
         return None
+
+    def _parsed(self, reply: bytes) -> Any:
+        """Some gateways answer 200 with an error."""
+        body = json.loads(reply)
+        if isinstance(body, dict) and body.get("error") and not body.get("choices"):
+            raise refusal(None, self._scrubbed(body["error"]))
+        return body
 
     def _arguments(self, body: Json, stream: type) -> Json:
         """The SDK's own models would turn a malformed count into a number."""

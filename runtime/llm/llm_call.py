@@ -15,6 +15,7 @@ from ..values import Update
 from .client import Client
 from .errors import LLMError
 from .request import Json
+from .response import whole
 
 _VARIABLE = re.compile(r"\{(\w+)\}")
 _NOT_VARIABLES = ("prompt", "rgb", "image_labels", "system_prompt", "pose")
@@ -55,7 +56,7 @@ async def _sample(
 
     async def ask(content: Any, **extras: int) -> list[str]:
         messages = [*earlier, {"role": "user", "content": content}]
-        choices = (await client.complete(messages, config=config | extras)).raw["choices"]
+        choices = whole(await client.complete(messages, config=config | extras)).raw["choices"]
         texts = ((choice.get("message") or {}).get("content") for choice in choices)
         return [text for text in texts if text]
 

@@ -57,12 +57,20 @@ def read_response(raw: Any, request: Request) -> Response:
         case _:
             raise invalid_response("the reply is no chat completion: it has no `choices`")
     reason = "tool_calls" if reason == "function_call" else reason
-    reason = reason if reason in _FINISH_REASONS else "error"
     calls = tuple(map(_tool_call, _part(message, "tool_calls", list)))
     if reason != "error":
         _check_tool_calls(calls, request)
-    reply = Message(_part(message, "content", str), calls, _reasoning(message))
+    reason = reason if reason in _FINISH_REASONS else "error"
+    content = _part(message, "content", str) or _part(message, "refusal", str)
+    reply = Message(content, calls, _reasoning(message))
     return Response(reply, reason, _usage(raw.get("usage")), raw)
+
+
+def whole(response: Response) -> Response:
+    """A node cannot look at `finish_reason` as a handler can, so for it a broken reply fails."""
+    if response.raw["choices"][0].get("finish_reason") == "error":
+        raise LLMError("provider_unavailable", "the endpoint failed within its reply")
+    return response
 
 
 def with_parsed(response: Response, schema: Json | None) -> Response:
@@ -93,7 +101,7 @@ class Chunks:
     def __init__(self) -> None:
         self._fields: Json = {}
         self._texts: dict[str, list[str]] = {"reasoning": [], "content": []}
-        self._calls: dict[int, Json] = {}
+        self._calls: dict[int | str, Json] = {}
         self._reason = ""
 
     def add(self, chunk: Any) -> Iterator[tuple[str, str]]:
@@ -120,7 +128,12 @@ class Chunks:
 
     def _add_to_call(self, piece: Any) -> None:
         blank = {"id": "", "type": "function", "function": {"name": "", "arguments": ""}}
-        call: Json = self._calls.setdefault(_part(piece, "index", int), blank)
+        # Some endpoints number no call, and tell them apart by id alone.
+        key = _part(piece, "id", str)
+        key = _part(piece, "index", int) if "index" in piece else key
+        call: Json = self._calls.setdefault(
+            next(reversed(self._calls), 0) if key == "" else key, blank
+        )
         call["id"] = _part(piece, "id", str) or call["id"]
         function, more = call["function"], _part(piece, "function", dict)
         function["name"] = _part(more, "name", str) or function["name"]

@@ -1,6 +1,7 @@
 """The least host: it runs everything in this process, and keeps nothing."""
 
 from collections.abc import Callable, Coroutine
+from contextvars import ContextVar, copy_context
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
@@ -69,15 +70,20 @@ class LocalHost:
     async def in_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
         import asyncio
 
-        def outcome() -> tuple[Any, BaseException | None]:
+        def outcome() -> tuple[Any, BaseException | None, list[tuple[ContextVar[Any], Any]]]:
+            before, result, error = copy_context(), None, None
             try:
-                return function(*arguments), None
-            except BaseException as error:  # A future cannot carry StopIteration.
-                return None, error
+                result = function(*arguments)
+            except BaseException as raised:  # A future cannot carry StopIteration.
+                error = raised
+            now = copy_context().items()
+            return result, error, [pair for pair in now if before.get(pair[0], now) is not pair[1]]
 
         if self._loop is None:
             self.bind_loop()
-        result, error = await asyncio.wrap_future(self.threads().submit(outcome))
+        result, error, changed = await asyncio.wrap_future(self.threads().submit(outcome))
+        for variable, value in changed:  # As if the call had been made in line.
+            variable.set(value)
         if error is not None:
             raise error
         return result

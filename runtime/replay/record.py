@@ -181,6 +181,7 @@ class Part:
         self.given, self.bundle, self.program = given, bundle, program
         self.root = Section()
         self.exchanges: list[Exchange] = []
+        self.visits: list[Visit] = []
         self.has_ended = False
         self.error: dict[str, Any] | None = None
         self.records: Outcome | None = None
@@ -204,6 +205,7 @@ class Part:
                 owner.outcome = _outcome(outcome)
             case tape.FORK, Section(), (place, number):
                 self._numbered[number] = visit = Visit()
+                self.visits.append(visit)
                 owner.visits.setdefault(self._path(place), deque()).append(visit)
             case tape.MEMBER, Visit(), (member, number):
                 self._numbered[number] = owner.members[member] = Section(member=(owner, member))

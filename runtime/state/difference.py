@@ -1,8 +1,8 @@
 """The difference between two states. They never change, so identity shows what is the same."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import compress, count, islice, repeat
-from operator import is_, not_
+from operator import is_, is_not
 from typing import Any
 
 from ..values import Prefix, State, current
@@ -73,19 +73,25 @@ def _growth(before: Any, after: Any, same: Same) -> Any:
     if type(before) is not type(after):
         return None
     if type(after) is list:
-        grew = not shrank and all(map(same, before, after))
+        grew = not shrank and next(_changed(before, after, same), None) is None
         return after[len(before) :] if grew else _edit(before, after, same)
-    if shrank or not all(map(same, before, after)):
+    if shrank or (any(map(is_not, before, after)) and not all(map(same, before, after))):
         return None
-    replaced = compress(after, map(not_, map(same, before.values(), after.values())))
+    suspects = compress(after, map(is_not, before.values(), after.values()))
+    replaced = (key for key in suspects if not same(before[key], after[key]))
     return {key: after[key] for key in (*replaced, *islice(after, len(before), None))}
+
+
+def _changed(before: list[Any], after: list[Any], same: Same) -> Iterator[int]:
+    suspects = compress(count(), map(is_not, before, after))
+    return (at for at in suspects if not same(before[at], after[at]))
 
 
 def _edit(before: list[Any], after: list[Any], same: Same) -> dict[Any, Any] | None:
     if len(after) < _FEW:
         return None
     drop = dropped(before, after, same)
-    changed = compress(count(), map(not_, map(same, islice(before, drop, None), after)))
+    changed = _changed(before[drop:] if drop else before, after, same)
     positions = [*changed, *range(len(before) - drop, len(after))]
     if len(positions) > len(after) // 2:
         return None

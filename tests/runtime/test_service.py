@@ -310,3 +310,21 @@ def test_one_ctrl_c_ends_the_command(source, tmp_path):
             process.wait(60)
         process.kill()
     assert process.returncode == 130
+
+
+def test_an_exit_in_a_child_task_fails_the_node():
+    async def tool():
+        sys.exit(0)
+
+    async def work(state):
+        await asyncio.gather(tool())
+
+    with pytest.raises(RunError, match="SystemExit"):
+        link(graph({"a": WORK}), {"work": work}).run()
+
+
+def test_a_context_variable_reaches_the_next_node_from_a_thread_too():
+    seen = contextvars.ContextVar("seen", default=0)
+    handlers = {"work": lambda state: seen.set(seen.get() + 1) and {"n": seen.get()}}
+    assert link(graph({"a": WORK, "b": WORK}), handlers).run(timeout=60).state == {"n": 2}
+    assert seen.get() == 0

@@ -2,6 +2,7 @@
 
 import argparse
 from collections import Counter
+from functools import partial
 
 from ...compiler.driver import Compilation, compile_bytes
 from ...ir.bundle import from_bytes
@@ -21,7 +22,10 @@ def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 class Batch:
-    def __init__(self, arguments: argparse.Namespace, build: bool) -> None:
+    """With `build`, a library is an error unless the bundle is `optional`."""
+
+    def __init__(self, arguments: argparse.Namespace, build: bool, optional: bool = False) -> None:
+        self._optional = optional
         self._strict, self._limits, self._build = arguments.strict, limits_of(arguments), build
         self.counts: Counter[str] = Counter()
 
@@ -32,15 +36,18 @@ class Batch:
             if is_bundle(name, raw):
                 outcome = Compilation((), from_bytes(raw, name, self._limits))
             else:
-                outcome = compile_bytes(
-                    name, raw, strict=self._strict, limits=self._limits, build=self._build
+                compiled = partial(
+                    compile_bytes, name, raw, strict=self._strict, limits=self._limits
                 )
+                outcome = compiled(build=self._build)
+                if outcome.graphless and self._optional:
+                    outcome = compiled(build=False)
         except FixirError as error:
             source = Source(found.path, "")
             outcome = Compilation(
                 (Diagnostic(error.code, error.message, help=error.help, source=source),)
             )
-        self.counts.update(file=1, graphless=outcome.graphless)
+        self.counts.update(file=1, graphless=int(outcome.graphless))
         if outcome.graphless and found.within is not None:
             return Compilation(())
         self.counts.update(diagnostic.severity for diagnostic in outcome.diagnostics)

@@ -42,7 +42,8 @@ def main(arguments: argparse.Namespace) -> int:
         from .options import host_module  # A plain check does without the runtime.
 
         module = host_module(arguments)
-    batch = Batch(arguments, build=module is not None or arguments.store is not None)
+    links = module is not None or arguments.store is not None
+    batch = Batch(arguments, build=links, optional=links)
     report: dict[str, list[Any]] = {"diagnostics": []}
     for found in files:
         outcome = batch.compile(found)

@@ -18,8 +18,10 @@ from contextlib import redirect_stdout
 
 from attrs import evolve
 
+from ...ir.bundle import Bundle
 from ...ir.diagnostics import paint
 from ...ir.files import write_atomically
+from ...ir.limits import Limits
 from ...ir.text import counted, printable
 from ..files import BUNDLE_SUFFIX, SOURCE_SUFFIXES, add_limit_argument, find, limits_of, output_path
 from ..handlers import handlers_of
@@ -27,7 +29,7 @@ from ..terminal import FAILURE, SUCCESS, has_colour, print_json, print_line, say
 from ..testing.cases import Verdict
 from ..testing.coverage import Coverage
 from ..testing.fixtures import Fixture, open_fixture
-from ..testing.locations import is_of_tests
+from ..testing.locations import test_of
 from ..testing.settings import Settings
 from .options import add_link_arguments, host_module, json_file, llm_of
 
@@ -73,8 +75,7 @@ def main(arguments: argparse.Namespace) -> int:
     for found in files:
         fixture = open_fixture(found.path, settings.limits, arguments.map)
         if arguments.coverage is not None and (bundle := fixture.bundle):
-            is_test = bundle.source_map and is_of_tests(bundle.source_map.source, settings.limits)
-            coverage.include(bundle, os.path.normpath(found.path) if is_test else None)
+            _expect(coverage, bundle, found.path, settings.limits)
         graphless += not fixture.cases
         if not fixture.cases and found.within is None:
             say(f"{found.path} holds no graph, so there is nothing to test in it")
@@ -102,6 +103,18 @@ def main(arguments: argparse.Namespace) -> int:
         return FAILURE
     tolerated = ("passed",) if arguments.strict else ("passed", "unsupported")
     return SUCCESS if all(verdict.status in tolerated for verdict in verdicts) else FAILURE
+
+
+def _expect(coverage: Coverage, bundle: Bundle, path: str, limits: Limits) -> None:
+    """What a test replaces is still part of the source, and may never be reached."""
+    test = bundle.source_map and test_of(bundle.source_map.source, limits)
+    coverage.include(bundle, os.path.normpath(path) if test else None)
+    if test and any("subgraphs" in site for site in (test, *test.maps("cases"))):
+        tested = os.path.join(os.path.dirname(path), test.text("test"))
+        if whole := open_fixture(tested, limits).bundle:
+            coverage.include(whole, None)
+    if bundle.source_map is None or (test and not bundle.source_map.source.imported):
+        say(f"{path} has no coverage, since its bundle is stripped")
 
 
 def _settings(arguments: argparse.Namespace) -> Settings:

@@ -18,6 +18,7 @@ from .interface import missing_handlers
 Parts = dict[tuple[str, str], str]
 """What each part says, by what it is and by the subgraph that it is in, if any."""
 
+_MIDDLEWARE = "middleware of "
 _NUMBERED = re.compile(r"( -> | \w+=)\0")
 
 
@@ -65,10 +66,18 @@ def changes(old: Bundle, new: Bundle) -> list[Change]:
 def _differences(old: Parts, new: Parts) -> Iterator[Change]:
     """What is within a subgraph that has come or gone is not listed."""
     shared = {graph for _, graph in old} & {graph for _, graph in new} | {""}
+    alike: dict[object, list[tuple[str, str]]] = {}
     for key in old | new:
         if old.get(key) != new.get(key) and key[1] in shared:
-            subject = f"{key[0]} in the subgraph `{key[1]}`" if key[1] else key[0]
-            yield Change(subject, old.get(key), new.get(key))
+            # A graph's own middleware stands around each of its nodes.
+            edit = tuple(Change("", old.get(key, ""), new.get(key, "")).lines())
+            alike.setdefault((key[1], edit) if key[0].startswith(_MIDDLEWARE) else key, []).append(
+                key
+            )
+    for key, *others in alike.values():
+        subject = ", ".join([key[0], *(what.removeprefix(_MIDDLEWARE) for what, _ in others)])
+        subject += f" in the subgraph `{key[1]}`" if key[1] else ""
+        yield Change(subject, old.get(key), new.get(key))
 
 
 def _parts(bundle: Bundle, case: Case) -> Parts:
@@ -115,7 +124,7 @@ def _fixture_parts(program: Program) -> Parts:
                 parts |= _schema_parts(program, schema, places[opener].subgraph)
         parts[name, graph] = "\n".join(work)
         if layers:
-            parts[f"middleware of {name}", graph] = "\n".join(layers)
+            parts[_MIDDLEWARE + name, graph] = "\n".join(layers)
     for at, place in enumerate(places):
         nodes = program.children[at].values() if place.subgraph or at == ROOT else ()
         if starts := [(program.starts[node], places[node].name) for node in nodes]:

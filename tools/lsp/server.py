@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from textwrap import dedent
 from typing import Any
 
 from lsprotocol import types
@@ -33,7 +34,14 @@ _SEVERITIES = {
     "note": types.DiagnosticSeverity.Information,
 }
 _TOP_KEY = re.compile(r"""^["']?([\w$]+)["']? *:""", re.MULTILINE)
-_MARKS = {"entry", "nodes", "edges", "subgraphs", "types", "imports", "test"}
+_SIGNS = [
+    [rf"""\b{key}["']? *:""" for key in keys.split()]
+    for keys in (
+        *("nodes edges", "nodes entry", "state fields", "subgraphs nodes"),
+        *("types fields", "types enum", "test cases", "test expected"),
+    )
+] + [[r"^imports: *(\{|\n +)\w+: *\S+\.(ya?ml|json)"]]
+"""A graph has all the patterns of one of these. A single key, such as `test`, is too common."""
 _PAUSE_SECONDS = 0.01  # Edits that are waiting already come in before a check begins.
 
 
@@ -46,6 +54,7 @@ class Server(LanguageServer):
         self._stale: dict[str, None] = {}
         self._shown: dict[str, list[types.Diagnostic]] = {}
         self._symbols: dict[str, Symbols | None] = {}
+        self._uris: dict[str, str] = {}
         for event in ("didOpen", "didChange", "didSave", "didClose"):
             self.feature(f"textDocument/{event}")(lambda params: self._changed(params))
         self.feature(types.TEXT_DOCUMENT_DEFINITION)(lambda params: self._definition(params))
@@ -60,6 +69,7 @@ class Server(LanguageServer):
             asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._check)
         self._stale |= dict.fromkeys([uri, *users])
         self._symbols.clear()
+        self._uris.clear()
 
     def _check(self) -> None:
         """A file shows its own faults, and those that its open importers find in it."""
@@ -69,11 +79,13 @@ class Server(LanguageServer):
             if self._open(_identity(uri)) and _is_graph(source := self._source(uri)):
                 self._found[uri] = self._diagnose(source, self._reads[uri])
         shown: dict[str, list[types.Diagnostic]] = {uri: [] for uri in (*stale, *self._shown)}
+        seen = set()
         for uri, found in self._found.items():
             for fault in (fault for fault in found if fault.code != "no_graph"):
                 where, diagnostic = self._translated(fault, uri)
-                if diagnostic not in shown.setdefault(where, []):
-                    shown[where].append(diagnostic)
+                if (key := (where, repr(diagnostic.range), diagnostic.message)) not in seen:
+                    seen.add(key)
+                    shown.setdefault(where, []).append(diagnostic)
         for uri, diagnostics in shown.items():
             if uri in stale or diagnostics != self._shown.get(uri):
                 version = getattr(self._open(_identity(uri)), "version", None)
@@ -136,7 +148,7 @@ class Server(LanguageServer):
 
     def _completion(self, params: Any) -> list[types.CompletionItem]:
         source = self._source(params.text_document.uri)
-        if _TOP_KEY.search(source.text) and not _is_graph(source, {*ANY_FILE.keys}):
+        if not _is_graph(source) and set(_TOP_KEY.findall(source.text)) - ANY_FILE.keys.keys():
             return []
         offset = self._offset(source, params.position)
         word = re.search(r"[\w.]*$", source.text[max(offset - 200, 0) : offset].rpartition("\n")[2])
@@ -197,6 +209,7 @@ class Server(LanguageServer):
 
     def _location(self, source: Source, span: Span) -> types.Location:
         start, file = source.file_at(span[0])
+        uri = self._uris.get(file.path) or self._uris.setdefault(file.path, self._uri(file.path))
 
         def position(offset: int) -> types.Position:
             at = file.location(min(offset - start, len(file.text)))
@@ -205,7 +218,7 @@ class Server(LanguageServer):
                 at.line - 1, self.workspace.position_codec.client_num_units(before)
             )
 
-        return types.Location(self._uri(file.path), types.Range(*map(position, span)))
+        return types.Location(uri, types.Range(*map(position, span)))
 
     def _offset(self, source: Source, position: types.Position) -> int:
         if position.line >= len(source.line_starts):
@@ -221,12 +234,13 @@ def _identity(uri: str) -> str:
     return os.path.realpath(to_fs_path(uri) or uri)
 
 
-def _is_graph(source: Source, marks: set[str] = _MARKS) -> bool:
-    """It goes by the outermost keys in the text, since a file that is being typed may not parse."""
+def _is_graph(source: Source) -> bool:
+    """It goes by the text, since a file that is being typed may not parse."""
     if source.path.lower().endswith(".fxir"):
         return True
-    if source.text.lstrip().startswith("{"):
-        return all(re.search(rf"\b{key}\b", source.text) for key in ("nodes", "edges"))
-    keys = set(_TOP_KEY.findall(source.text))
-    marks = marks | {"cases"} if re.search(r"(?m)^[ -]+nodes:", source.text) else marks
-    return not keys.isdisjoint(marks) and 2 * len(keys & ANY_FILE.keys.keys()) > len(keys)
+    keys = set(_TOP_KEY.findall(dedent(source.text)))
+    is_familiar = 2 * len(keys & ANY_FILE.keys.keys()) > len(keys)
+    is_json = source.text.lstrip().startswith("{")
+    return (is_json or is_familiar) and any(
+        all(re.search(sign, source.text, re.MULTILINE) for sign in signs) for signs in _SIGNS
+    )

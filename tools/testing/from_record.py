@@ -65,7 +65,7 @@ def fault_in(test: str, record: Record) -> str | None:
     return verdict.problems[0].message if verdict.problems else None
 
 
-def _mocks(parts: list[Part], program: Program) -> dict[str, list[Any]]:
+def _mocks(parts: list[Part], program: Program) -> dict[str, Any]:
     """Calls are kept apart by node and instance, so that their order of arrival does not count."""
     names = {name for op in program.code for name in imports(op)}
     calls = {
@@ -73,7 +73,7 @@ def _mocks(parts: list[Part], program: Program) -> dict[str, list[Any]]:
         for op, at in zip(program.code, program.place_at, strict=True)
         if type(op) is Call
     }
-    mocks: dict[str, list[Any]] = {}
+    mocks: dict[str, Any] = {}
     for part in parts:
         for exchange in part.exchanges:
             if is_intrinsic(exchange.name) or exchange.name not in part.given["hosted"]:
@@ -84,6 +84,10 @@ def _mocks(parts: list[Part], program: Program) -> dict[str, list[Any]]:
             trace = indexed(zip(exchange.path, instances, strict=True))
             is_of_node = (exchange.path, exchange.name) in calls and trace not in names
             mocks.setdefault(trace if is_of_node else exchange.name, []).append(_reply(exchange))
+    if any(visit.halted_by is not None for part in parts for visit in part.visits):
+        # Members that a failure cut short have left no calls, and must not get ahead of it.
+        for name in sorted({name for _, name in calls}.intersection(parts[-1].given["hosted"])):
+            mocks.setdefault(name, {"sleep_ms": _A_DAY_IN_MS})
     return mocks
 
 

@@ -213,7 +213,11 @@ class _Playback:
         if rival := self._scenario["runtime_state_subclass"]:
             subclass = type("State", (dict,), {"schema_version": rival["schema_version"].value})
             return cast(dict[str, Any], subclass(given.mapping()))
-        return given.mapping() if given and len(given.path) > 1 else None
+        return (
+            given.mapping()
+            if given and (len(given.path) > 1 or self._program.dialect == "canvas")
+            else None
+        )
 
     def _run_to_resume(self, step: Step) -> str | None:
         earlier = [run for run in self.runs[:-1] if not run.step.warm_up]

@@ -29,8 +29,10 @@ def locator(source: Source | None, case: int, limits: Limits) -> Callable[[Path]
     return place
 
 
-def is_of_tests(source: Source, limits: Limits) -> bool:
-    return (document := _document(source, limits)) is not None and is_test_file(document)
+def test_of(source: Source, limits: Limits) -> Map | None:
+    """Return the document, if it is a test file."""
+    document = _document(source, limits)
+    return document if document is not None and is_test_file(document) else None
 
 
 def case_names(source: Source | None, limits: Limits) -> list[str]:

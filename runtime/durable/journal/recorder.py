@@ -19,7 +19,7 @@ from ...values import State, detached
 from ..errors import RECORD_INVALID, SAVE_FAILED, help_of, reason_of
 from ..stores.encoding import fingerprint
 from .entries import FORK, MOVE, OPEN, STEP, pausing, session_change, settling
-from .places import node_at
+from .places import node_at, retry_around
 from .progress import Member, Progress, SavedFork, SavedFrame, SavedPause, pause_id
 from .writer import Writer
 
@@ -155,6 +155,11 @@ class Recorder(Watcher):
         if suspension.completes:
             self._pending.append([STEP, None, place, frame.step, frame.attempt, track.instance])
         program, accepts = self._run.program, suspension.accepts
+        retry = retry_around(program, origin)
+        # A node that is done has left its own retry, but not one around its graph.
+        retried = retry is not None and not (
+            suspension.completes and program.place_at[retry] == origin
+        )
         pause = SavedPause(
             pause_id(
                 self.writer.summary.id, self._resumes, program.trace(origin, suspension.instances)
@@ -164,7 +169,7 @@ class Recorder(Watcher):
             suspension.descriptor.signal_id,
             suspension.descriptor.metadata,
             None if accepts is None else list(accepts),
-            suspension.attempt if place == origin and not suspension.completes else 0,
+            suspension.attempt if place == origin and retried else 0,
         )
         self._pending.append(pausing(track.number, self.writer.name(origin), pause))
 

@@ -56,7 +56,7 @@ def answered(summary: RunSummary, pauses: list[SavedPause], request: Request) ->
         help = "give the signal's payload, which may be `{}`, with `--signal` or `signal=`"
         raise RunError(RECORD_INVALID, message, help=help)
     # Whoever died while delivering a signal cannot know whether it arrived, and may try again.
-    if summary.status in ("running", "interrupted"):
+    if summary.status in ("running", "interrupted") or str(summary.error).startswith("timeout:"):
         given = [payload for *names, payload in summary.answers if name in names]
         if signal in (given if name is not None else [summary.signal]):
             return None

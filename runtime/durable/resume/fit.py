@@ -7,7 +7,7 @@ from typing import Any
 from attrs import evolve
 
 from ....ir.instructions import Copies
-from ....ir.program import ROOT
+from ....ir.program import ROOT, is_waiting
 from ....ir.text import did_you_mean, listed
 from ...errors import Fault, RunError
 from ...machine.code import Enter, FanOut, Fork, Linked, Wrap
@@ -19,6 +19,7 @@ from ...values import detached
 from ..errors import RECORD_INVALID, SAME_PROGRAM
 from ..journal.places import Op, node_at, operation
 from ..journal.progress import Member, Node, Progress, SavedFork, SavedFrame
+from ..stores.encoding import fingerprint
 from .migrations import Migration, migrated
 
 Graph = tuple[SavedFrame, int, LinkedSchema]
@@ -72,7 +73,7 @@ def rename(progress: Progress, linked: Linked) -> None:
 
 
 def check_counts(graphs: Sequence[Graph], run: Run) -> None:
-    """Refuse now, before anything is written, a fan-out that is sure to have another size."""
+    """Refuse now, before anything is written, a fan-out whose saved work is sure not to fit."""
     for frame, _, _ in graphs:
         for fork in frame.forks.values():
             place = run.program.place_of(fork.node.path)
@@ -80,13 +81,19 @@ def check_counts(graphs: Sequence[Graph], run: Run) -> None:
             if found is None or place is None or found[0] != run.program.starts[place]:
                 continue  # Middleware may give it another state.
             try:
-                count = resolve(found[1], frame.state or {})[1]
+                items, count, _ = resolve(found[1], frame.state or {})
             except Exception:  # The run itself reports it.
                 continue
-            if count != fork.count:
-                message = f"the fan-out was saved with {fork.count} instances, and now has {count}"
-                help = "its saved results would not line up; start a new run"
-                raise error_at(run, {}, found[0], frame.state, RECORD_INVALID, message, help)
+            message = f"the fan-out was saved with {fork.count} instances, and now has {count}"
+            if count == fork.count:
+                is_under_way = is_waiting(found[1].op) and any(
+                    m.node for m in fork.under_way.values()
+                )
+                if not is_under_way or fork.digest in (None, fingerprint(items)):
+                    continue
+                message = "the fan-out was saved with other items, whose instances are under way"
+            help = "its saved results would not line up; start a new run"
+            raise error_at(run, {}, found[0], frame.state, RECORD_INVALID, message, help)
 
 
 def gone(node: Node, siblings: Iterable[str]) -> RunError:

@@ -256,3 +256,32 @@ def test_random_graphs_end_as_if_they_had_never_paused_or_died(seed):
     assert result.state == expected
     assert not commits.counts - once.counts
     assert list_runs(store)[0].pauses == []
+
+
+def test_changes_that_do_not_fit_waiting_instances_leave_the_pause_pending():
+    flow = link(payments())
+    paused = flow.run()
+    answer = paused.run_id, {"ok": True}
+    code = refusal(flow, *answer, pause=paused.pauses[0].id, changes={"amounts": [1, 2, 9]})
+    assert code == "checkpoint_record_invalid"
+    assert flow.resume(*answer, pause=paused.pauses[0].id).pauses == paused.pauses[1:]
+
+
+def test_a_retry_around_an_instance_counts_its_attempts_across_pauses():
+    retry = {"type": "retry", "max_attempts": 2, "backoff": {"type": "deterministic", "seconds": 0}}
+    one = graph(
+        {"ask": ASK, "pay": {"flaky": {"fail_count": 9, "transient": True}}},
+        {"amount": 0, "ok": False},
+    )
+    flow = link(payments(one, [1], instance_middleware=[retry]))
+    run_id = flow.run().run_id
+    assert flow.resume(run_id, {"ok": True}).outcome == "suspended"
+    assert refusal(flow, run_id, {"ok": True}) == "node_exception"
+
+
+def test_a_retry_around_a_fork_that_waits_gets_a_note():
+    source = payments()
+    source["nodes"]["each"]["middleware"] = [{"type": "retry"}]
+    assert [(found.code, found.severity) for found in diagnose(source)] == [
+        ("retry_around_wait", "note")
+    ]

@@ -53,7 +53,9 @@ def test_without_a_model_it_is_a_missing_handler_and_a_host_s_own_wins():
         ((400, "bad"), "provider_invalid_request", 1),
         ((401, "the key sk-secret is wrong"), "provider_authentication", 1),
         ((404, "no such model"), "provider_invalid_model", 1),
-        ((200, "no choices"), "provider_invalid_response", 1),
+        ((200, "overloaded"), "provider_unavailable", 3),
+        (says("Your refund of", finish="error"), "provider_unavailable", 3),
+        ({"message": 7}, "provider_invalid_response", 1),
     ],
 )
 def test_retry_knows_which_failures_may_pass(reply, category, requests):
@@ -81,6 +83,12 @@ def test_structured_output_is_parsed_or_refused():
         assert flow(server, source).run().state == {"answer": {"n": 1}}
         with pytest.raises(RunError, match="structured_output_invalid"):
             flow(server, source).run()
+
+
+def test_an_empty_reply_stays_out_of_the_history():
+    source = asking(fields={"log": appended()}, appends_reply_to="log")
+    with model_server(says("", finish="length")) as server:
+        assert flow(server, source).run().state["log"] == []
 
 
 def test_a_misspelt_key_fails_before_anything_is_sent():

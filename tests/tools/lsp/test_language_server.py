@@ -108,7 +108,15 @@ def test_diagnostics_follow_unsaved_text_in_any_file(session):
 
 
 @pytest.mark.parametrize(
-    "text", ["services: {web: [", "kind: Cluster\napiVersion: 1\nnodes: []", "- 1", ""]
+    "text",
+    [
+        "services: {web: [",
+        "kind: Cluster\napiVersion: 1\nnodes: []",
+        "- 1",
+        "",
+        "test:\n  script: pytest",
+        "name: prod\nnodes: [a]",
+    ],
 )
 def test_a_file_that_is_no_graph_gets_none(session, text):
     editor, run = session

@@ -1,5 +1,7 @@
 """Test files, their mocks and signals, coverage, and tests that are made from records."""
 
+import runpy
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -64,6 +66,7 @@ def test_mocks_and_signals_drive_a_case(tmp_path, target):
         ({"mocks": {"get": {"retuns": {}}}}, "did you mean `returns`"),
         ({"mocks": {"get": {"returns": {"n": "x"}}}}, "wrong type"),
         ({"initial_state": {"ok": True}}, "`pay`, which is neither mocked nor supplied"),
+        ({"mocks": {"get": {"n": 1}}}, "an update goes under `returns`"),
         ({"signals": [{}]}, "no pause to answer"),
         ({"subgraphs": {"oen": ONE}}, "replaces nothing"),
         ({"entry": "pay"}, "a test cannot have `entry`"),
@@ -100,6 +103,23 @@ def test_a_canvas_graph_can_be_mocked(tmp_path):
     case = {"mocks": {"sense": {"returns": {"x": 3}}}, "expected": {"final_state": {"y": 3}}}
     done = cli("test", write(tmp_path / "test.json", {"test": "canvas.json", "cases": [case]}))
     assert "1 passed" in done.stdout, done.stdout
+
+
+def test_a_recorded_canvas_run_becomes_a_test_with_its_input(tmp_path):
+    folder, store = ROOT / "examples" / "canvas", tmp_path / "runs.db"
+    source = shutil.copy(folder / "teaser.json", tmp_path)
+    flow = fixir.link(fixir.compile(source), runpy.run_path(folder / "handlers.py"))
+    run_id = flow.run({"title": "a very b", "text": "One. Two."}, store=store, record=True).run_id
+    test = write(tmp_path / "incident.yaml", as_test(from_store(store, run_id)))
+    found = open_fixture(str(test), DEFAULT_LIMITS).run(0, Settings())
+    assert found.status == "passed", found.render()
+
+
+def test_what_a_test_replaces_is_not_covered(tmp_path):
+    write(tmp_path / "flow.json", SOURCE)
+    stub = {"one": graph({"stub": {"noop": True}})}
+    test = write(tmp_path / "test.json", {"test": "flow.json", "mocks": MOCKS, "subgraphs": stub})
+    assert "the node `fetch`" in cli("test", test, "--coverage", tmp_path / "lcov").stdout
 
 
 def test_coverage_spans_imported_files(tmp_path):
