@@ -49,7 +49,7 @@ _UNDECLARED = _Slot(Field("", ANY), {})
 
 
 class LinkedSchema:
-    """Unless it is to `copy` them, it keeps the very lists and dicts that an update has."""
+    """Unless it is to `copy` them, it keeps the very lists and dicts of an input or update."""
 
     def __init__(self, schema: Schema, limits: Limits, copy: bool = True) -> None:
         self.declared = schema
@@ -101,7 +101,9 @@ class LinkedSchema:
         state = state.copy()
         for name, value in given.items():
             direct = type(value) is self._direct.get(name)
-            state[name] = value if direct else self.admit(name, _copy(name, value))
+            state[name] = (
+                value if direct else self.admit(name, self._revision(name, value, None)[0])
+            )
         return state
 
     def project(self, inputs: Copies, outer: State, source: "LinkedSchema") -> State:
@@ -212,13 +214,6 @@ def _surely_fit(values: Iterable[Any], expected: Type, types: Types) -> bool:
             for key, part in keys.items()
         )
     )
-
-
-def _copy(name: str, value: Any) -> Any:
-    try:
-        return detached(value)
-    except RecursionError:
-        raise _too_deep(name) from None
 
 
 def _too_deep(name: str) -> Fault:

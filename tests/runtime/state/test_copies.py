@@ -43,6 +43,14 @@ def test_without_copies_values_are_shared_and_updates_are_still_checked():
         link(CHAT, {"a": lambda s: {"log": [7 if s["log"][2:] else {}]}}, copy=False).run()
 
 
+def test_without_copies_the_input_is_left_as_it_was_and_the_result_is_ones_own():
+    given = {"log": [message(0)]}
+    result = link(CHAT, {"a": lambda state: {"log": [{}]}}, copy=False).run(given)
+    assert len(result.state["log"]) == 50
+    result.state["log"][0].clear()
+    assert given == {"log": [message(0)]}
+
+
 def test_a_check_names_the_node_and_the_field_that_it_changed():
     def careless(state):
         for earlier in state["log"]:
