@@ -106,7 +106,10 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f".{_HOME_OF[name]}", __name__), name)
+    from .ir.collector import collector_paused
+
+    with collector_paused():  # What imports make lives as long as the process.
+        value = globals()[name] = getattr(import_module(f".{_HOME_OF[name]}", __name__), name)
     return value
 
 

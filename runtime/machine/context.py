@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ...ir.instructions import Wrap
 from ..errors import Abort, Fault, RunError
@@ -16,9 +16,11 @@ from .frames import Frame, Scope
 from .hooks import tell
 from .locations import Position, error_at
 from .metadata import Metadata, checked_metadata, metadata_at
-from .reports import MetadataChange, Report, Reported, ToolRun, tool_run
 from .run import DrainSummary, Run
 from .suspension import Descriptor, Suspend
+
+if TYPE_CHECKING:  # Most runs report nothing, and start sooner without these.
+    from .reports import Report, ToolRun
 
 NAME_A_MODEL = "name one with `--llm URL --model NAME`, or `llm=fixir.LLM(...)`"
 _UNREAD: Any = object()
@@ -104,20 +106,26 @@ class Context(Position):
 
     def add_metadata(self, entries: Metadata | None = None, /, **more: Any) -> None:
         """Label the spans and log records of this instance or branch, from now on."""
+        from .reports import MetadataChange
+
         added = checked_metadata({**(entries or {}), **more})
         self.frame.strand.metadata = {**metadata_at(self.frame, self.run.metadata), **added}
         Context.report(self, MetadataChange(added))
 
     def tool_call(
         self, name: str, arguments: Any = None, tool_call_id: str | None = None
-    ) -> AbstractContextManager[ToolRun]:
+    ) -> AbstractContextManager["ToolRun"]:
         """Give a `with` block a span and an event. The block sets `result` on what it is given."""
+        from .reports import ToolRun, tool_run
+
         use = ToolRun(name, detached(arguments), tool_call_id)
         return tool_run(use, partial(Context.report, self))
 
-    def report(self, report: Report) -> None:
+    def report(self, report: "Report") -> None:
         run, hooks = self.run, self.run.hooks
         if hooks is not None and hooks.report and not run.has_ended:
+            from .reports import Reported
+
             in_middleware = type(run.program.code[self.pc]) is Wrap
             metadata = metadata_at(self.frame, run.metadata)
             fact = Reported(report, self.attempt_index, in_middleware, self._state, metadata)

@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any, Protocol
 from uuid import uuid4
 
-from attrs import Factory, define, field, frozen
+from attrs import Factory, define, field, frozen, setters
 
 from ...ir.limits import Limits
 from ...ir.program import Program
@@ -68,7 +68,7 @@ class Host(Protocol):
         """Give each wanted member of a `Group` its outcome, or stop the rest when one raises."""
 
 
-@define(eq=False, repr=False)
+@define(eq=False, repr=False, on_setattr=setters.NO_OP)
 class Run:
     """`memory` is scratch for intrinsics, and `records` what they collect for the result."""
 

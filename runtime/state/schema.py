@@ -203,6 +203,8 @@ def _surely_fit(values: Iterable[Any], expected: Type, types: Types) -> bool:
     if not kinds <= {list if name == "list" else dict}:
         return False
     if name not in types:
+        if not any(values):
+            return True
         parts = chain.from_iterable(values), chain.from_iterable(map(dict.values, values))
         return all(map(_surely_fit, parts, expected.arguments, repeat(types)))
     keys = types[name].keys

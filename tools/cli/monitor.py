@@ -7,17 +7,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from ...ir.text import counted, printable
-from ...runtime.events.calls import CallEvent, LlmTokenEvent
-from ...runtime.events.event import Event, IsolationEvent, NodeEvent
+from ...ir.text import printable
 from ...runtime.flow import RunOptions
 from ...runtime.machine.frames import Frame
-from ...runtime.machine.reports import ModelCall, Report, ToolRun
 from ...runtime.machine.run import Run
 from ...runtime.machine.watcher import Watcher
 from ...runtime.values import State
-from ..terminal import columns, say
-from ..values import changed_keys, shown
+from ..terminal import columns
 
 
 def add_trace_argument(parser: argparse.ArgumentParser) -> None:
@@ -29,53 +25,13 @@ def reporting(arguments: argparse.Namespace) -> Iterator[RunOptions]:
     """Yield the options of a run, during which what handlers print stays out of the result."""
     options = RunOptions(max_steps=arguments.max_steps)
     if arguments.trace:
-        options["observers"] = [_trace]
+        from .trace import print_event
+
+        options["observers"] = [print_event]
     elif sys.stderr.isatty():
         options["watchers"] = [Progress()]
     with redirect_stdout(sys.stderr):
         yield options
-
-
-def _trace(event: Event) -> None:
-    if type(event) is not LlmTokenEvent:
-        say(describe(event))
-
-
-def describe(event: Event) -> str:
-    where = event.run.program.trace(event.place, event.frame.instances())
-    where += f" (attempt {event.attempt_index + 1})" if event.attempt_index else ""
-    if isinstance(event, IsolationEvent):
-        return f"{'':>4} isolated  {where}  {event.event_name}: {event.caught_exception.message}"
-    if isinstance(event, CallEvent):
-        return f"{'':>4} called    {where}  {_called(event.report)}"
-    assert isinstance(event, NodeEvent)
-    phase = "failed" if event.error else event.phase
-    return f"{event.step:>4} {phase:<9} {where}  {_detail(event)}".rstrip()
-
-
-def _called(report: Report) -> str:
-    if isinstance(report, ModelCall):
-        tokens = report.usage and report.usage.total_tokens
-        ending = report.error_category or report.finish_reason
-        return f"{report.model}: {ending}" + (f", {counted(tokens, 'token')}" if tokens else "")
-    assert isinstance(report, ToolRun)
-    return f"{report.tool_name}: {report.error_type or 'done'}"
-
-
-def _detail(event: NodeEvent) -> str:
-    if event.error:
-        return f"{event.error.category}: {event.error.message}"
-    if event.descriptor:
-        return f"signal {event.descriptor.signal_id}"
-    # The run's own states: a copy of each would cost as much as the history is long.
-    program, before, after = event.run.program, event._pre_state, event._post_state
-    if after is None:
-        is_news = event.node_id != program.trace(event.place)  # An outermost node's is its name.
-        return f"{event.location or ''} {f'({event.node_id})' * is_news}".strip()
-    changed = after = after["outputs"] if program.dialect == "canvas" else after
-    if program.dialect == "fixture":
-        changed = changed_keys(before, after)
-    return ", ".join(f"{name} = {shown(after[name])}" for name in after if name in changed)
 
 
 _QUIET_SECONDS = 0.5
