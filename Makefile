@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Hundreds of tests start the command, which would compile its modules each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all lint format node-tools bench
 

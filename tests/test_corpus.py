@@ -15,6 +15,7 @@ def test_a_generated_fixture_gives_its_final_state_from_a_saved_bundle(name, tmp
         assert result.state == case.scenario["expected"]["final_state"]
 
 
+@pytest.mark.slow
 def test_every_fixture_checks_and_compiles(tmp_path):
     checked = cli("check", corpus("openarmature"), "--format", "json")
     severities = {found["severity"] for found in json.loads(checked.stdout)["diagnostics"]}

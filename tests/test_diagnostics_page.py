@@ -26,6 +26,7 @@ def changed(example):
 
 
 @pytest.mark.parametrize(("section", "code", "example"), EXAMPLES, ids=[row[1] for row in EXAMPLES])
+@pytest.mark.slow
 def test_an_example_gives_its_code(section, code, example, tmp_path):
     compiled = {
         "Fixtures": lambda: diagnose(changed(example)),

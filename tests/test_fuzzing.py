@@ -16,6 +16,7 @@ def mutated(data, rng):
 
 
 @pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.slow
 def test_a_mutated_input_gives_a_result_or_a_clean_refusal(name):
     target, seeds = TARGETS[name]
     rng, originals = random.Random(name), seeds()

@@ -168,12 +168,8 @@ class _TypedView(StateView):
     __slots__ = ("_classes", "_instances", "_schema")
 
     def __init__(self, view: StateView, classes: Classes, schema: LinkedSchema) -> None:
-        self._state, self._lend, self._classes, self._schema = (
-            view._state,
-            view._lend,
-            classes,
-            schema,
-        )
+        self._state, self._lend, self._copies = view._state, view._lend, None
+        self._classes, self._schema = classes, schema
         self._instances: State = {}
 
     def __getitem__(self, field: str) -> Any:

@@ -34,6 +34,7 @@ WRAPPERS = {
 
 
 @pytest.mark.parametrize("kind", WRAPPERS)
+@pytest.mark.slow
 def test_a_thousand_levels_compile_run_and_fail_cleanly(kind):
     bundle, events = build(nested(1000, WRAPPERS[kind])), []
     flow = fixir.link(bundle, {"leaf": lambda state: {"n": 7}})

@@ -64,6 +64,7 @@ async def nothing(*_):
 
 
 @pytest.mark.parametrize("folder", ["openarmature", "generated", "canvas/graphs", "canvas/nested"])
+@pytest.mark.slow
 def test_every_program_of_the_corpus_lists_and_runs_the_same(folder):
     programs = 0
     for name in corpus_files(f"{folder}/**/*.yaml", f"{folder}/**/*.json"):
@@ -167,6 +168,7 @@ def test_colliding_ids_keep_their_numbers_when_code_runs_in_another_order():
     assert program.path(program.flat_ids.index("a__b__c~2")) == ("a__b", "c")
 
 
+@pytest.mark.slow
 def test_deep_nesting_is_not_indented_without_end():
     subgraphs = {f"g{i}": graph({"n": {"subgraph": f"g{i + 1}"}}) for i in range(1_000)}
     subgraphs["g1000"] = graph({"n": {"set": {"n": "n + 1"}}})

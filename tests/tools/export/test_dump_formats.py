@@ -100,6 +100,7 @@ def test_several_cases_are_boxes_of_one_picture(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("format", ["text", "json", "mermaid", "dot", "sourcemap"])
+@pytest.mark.slow
 def test_every_format_takes_a_thousand_levels(format, tmp_path, capsys):
     subgraphs = {f"g{i}": graph({"n": {"subgraph": f"g{i + 1}"}}) for i in range(1_000)}
     subgraphs["g1000"] = graph({"innermost": {"noop": True}})
