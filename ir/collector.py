@@ -8,10 +8,11 @@ from contextlib import contextmanager
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Without this, the collector's sweeps take up to half of a large compile or load."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # Another thread may enable it at any moment, which must then last.
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

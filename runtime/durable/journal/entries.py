@@ -18,6 +18,7 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+from ....ir.collector import collector_paused
 from ...machine.forks import Failed, Outcome, Waiting
 from ...state.difference import patch, shared
 from ...values import Prefix, State, settled
@@ -40,6 +41,7 @@ ROOT_FRAME = 0
 Change = list[Any]
 
 
+@collector_paused()
 def replay(entries: Iterable[bytes | list[Any]]) -> Progress:
     """Raises ValueError if the entries are damaged. Those of a flow's own store are not packed."""
     reader = _Reader()

@@ -205,7 +205,7 @@ def test_pause_and_a_disconnect_while_a_handler_blocks(tmp_path):
             "launch", program=str(program), handlers="spin.py", cwd=str(tmp_path), maxSteps=10**9
         )
         client.ask("configurationDone")
-        assert client.send("stackTrace", threadId=1)["message"] == "the run is not stopped"
+        assert client.send("stackTrace", threadId=1)["message"] == "notStopped"
         assert client.move("pause")[0] == "pause"
         (tmp_path / "block").touch()
         client.ask("continue", threadId=1)

@@ -123,7 +123,7 @@ def test_a_failed_run_opens_at_its_failure_and_steps_by_keys(browse, tmp_path):
     assert failed["step"][0] == "outer > explode failed" and "boom" in failed["step"][1]
     assert (entered["chosen"], entered["failed"], entered["visited"]) == (["outer"], [], ["count"])
     assert (started["state"], started["visited"]) == (["n", "0", "label", '"x"'], [])
-    assert (once["changes"], once["state"]) == (["n", "0", "1"], ["label", '"x"'])
+    assert (once["changes"], once["state"]) == (["n", "0", "1"], ["n", "1", "label", '"x"'])
     assert twice["changes"] == ["n", "1", "2"]
     assert last["step"] == failed["step"]
 
@@ -202,7 +202,7 @@ def test_a_canvas_run_shows_ports_containers_and_what_starved(browse, view, tmp_
     assert clicked["source"] == '"twice"' and "block__twice:" in clicked["listing"]
     assert clicked["selection"][2:] == ["n ← n.value", "n → answer.value"]
     assert fired["changes"] == ["out.n", "42", "container.block__log.seen", "[21]"]
-    assert fired["state"] == ["in.n", "21"]
+    assert fired["state"] == ["in.n", "21", "out.n", "42", "container.block__log.seen", "[0, 21]"]
     final = dict(zip(ended["state"][::2], ended["state"][1::2], strict=True))
     assert (final["result.answer"], final["waiting.starved.n"]) == ("42", "21")
     assert "starved" not in ended["visited"]
