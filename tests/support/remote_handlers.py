@@ -42,6 +42,12 @@ def note(state, ctx):
     ctx.record("seen", [ctx.fan_out_index, ctx.trace, ctx.run_id, ctx.attempt_index])
 
 
+def read_clock_twice(_):
+    began = time.time_ns()
+    time.sleep(0.01)
+    return {"n": [began, time.time_ns()]}
+
+
 def pid(_):
     return {"n": os.getpid()}
 
