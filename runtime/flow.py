@@ -242,8 +242,7 @@ class Flow:
         **options: Any,
     ) -> Invocation:
         invocation = Invocation(self.linked, self._shared, **options)
-        if observers or watchers or self._attached or stream:
-            self._equip(invocation, stream, observers, watchers)
+        self._equip(invocation, stream, observers, watchers)
         return invocation
 
     def _equip(

@@ -18,9 +18,10 @@ async def check_mutation(
     """What a handler once returned is in a state by now, so those of all frames are checked."""
     if callee.is_intrinsic or not arguments or not isinstance(view := arguments[0], StateView):
         return await proceed(*arguments)
-    states = [view._state, *(frame.outer for frame in context.frame.lineage())]
-    watched = [pair for state in states for pair in _with_copies(state)]
-    before = {name: copy for name, _, copy in _with_copies(view._state)}
+    watched = _with_copies(view._state)
+    before = {name: copy for name, _, copy in watched}
+    for frame in context.frame.lineage():
+        watched += _with_copies(frame.outer)
 
     async def call_next(state: Mapping[str, Any], attempt: int | None = None) -> Update:
         given: Next = arguments[1]

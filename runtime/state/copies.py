@@ -8,7 +8,7 @@ from operator import is_not
 from sys import getrefcount
 from typing import Any
 
-from ..values import ATOMS, Prefix, State, detached, settled
+from ..values import ATOMS, Prefix, detached, settled
 from .difference import dropped
 
 _COPIED = frozenset({list, dict, set, bytearray})
@@ -43,9 +43,6 @@ class Copier:
         if len(self._plans) > self._room:
             self._forget()
         return copy
-
-    def copy_state(self, state: State) -> State:
-        return {name: v if type(v) in ATOMS else self.copy(v) for name, v in state.items()}
 
     def _forget(self) -> None:
         """Drop the plans whose values nothing else holds. Lists admit no weak reference."""

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 from attrs import Factory, define
 
-from ....ir.program import ROOT
+from ....ir.program import ROOT, Program
 from ...errors import Abort
 from ...machine.forks import Group, Instances, Waiting
 from ...machine.frames import Frame
@@ -155,11 +155,6 @@ class Recorder(Watcher):
         if suspension.completes:
             self._pending.append([STEP, None, place, frame.step, frame.attempt, track.instance])
         program, accepts = self._run.program, suspension.accepts
-        retry = retry_around(program, origin)
-        # A node that is done has left its own retry, but not one around its graph.
-        retried = retry is not None and not (
-            suspension.completes and program.place_at[retry] == origin
-        )
         pause = SavedPause(
             pause_id(
                 self.writer.summary.id, self._resumes, program.trace(origin, suspension.instances)
@@ -169,7 +164,7 @@ class Recorder(Watcher):
             suspension.descriptor.signal_id,
             suspension.descriptor.metadata,
             None if accepts is None else list(accepts),
-            suspension.attempt if place == origin and retried else 0,
+            _attempt_to_keep(program, suspension),
         )
         self._pending.append(pausing(track.number, self.writer.name(origin), pause))
 
@@ -265,6 +260,16 @@ class Recorder(Watcher):
 
     def explain(self, failure: Exception) -> str:
         return reason_of(failure)
+
+
+def _attempt_to_keep(program: Program, suspension: Suspend) -> int:
+    """A node that is done has left its own retry, but not one around its graph."""
+    origin = suspension.origin
+    if not suspension.attempt or suspension.place != origin:
+        return 0
+    retry = retry_around(program, origin)
+    has_left = retry is None or (suspension.completes and program.place_at[retry] == origin)
+    return 0 if has_left else suspension.attempt
 
 
 def _restore(group: Group, earlier: SavedFork) -> None:
