@@ -23,7 +23,7 @@ from ..machine.frames import Frame
 from ..machine.run import Run
 from ..machine.suspension import Suspend
 from ..machine.watcher import Hold
-from ..state.copies import revision, same
+from ..state.revisions import revision, same
 from ..values import State, detached
 from .errors import RECORD_INVALID, SAME_PROGRAM, reason_of
 from .journal.progress import Progress, SavedFrame, SavedPause

@@ -6,8 +6,8 @@ from operator import not_
 from typing import Any
 
 from ...ir.types import Reducer
-from ..state.copies import same
 from ..state.reducers import link_reducer
+from ..state.revisions import same
 from ..values import State, settled
 from .journal.progress import SessionSave
 from .stores.encoding import fingerprint

@@ -8,7 +8,7 @@ from ..machine.calls import Next
 from ..machine.code import Callee, Proceed
 from ..machine.context import Context
 from ..machine.locations import error_at
-from ..state.copies import same
+from ..state.revisions import same
 from ..values import ATOMS, State, StateView, Update, detached, settled
 
 

@@ -36,8 +36,8 @@ from ..machine.frames import Frame, Strand
 from ..machine.run import Run
 from ..machine.suspension import Suspend
 from ..machine.watcher import Watcher, watch
-from ..state.copies import same
 from ..state.difference import difference
+from ..state.revisions import same
 from ..values import State, StateView, Update, detached, viewed
 
 RECORD_VERSION = 2

@@ -20,8 +20,8 @@ from ..machine.locations import error_at
 from ..machine.run import Execute, Run, Stop
 from ..machine.suspension import Suspend
 from ..machine.watcher import Watcher, watch
-from ..state.copies import same
 from ..state.difference import patch
+from ..state.revisions import same
 from ..values import State, StateView, detached, settled
 from .record import Exchange, NextCall, Outcome, Part, Section, Visit
 

@@ -1,20 +1,19 @@
-"""Copies of values on their way to and from handlers, made with as little work as may be."""
+"""Deep copies of stored values for handlers. Such a value never changes, so a plan for it keeps."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
-from gc import get_referents
+from collections.abc import Iterable
 from itertools import compress, count, islice
-from operator import is_not
+from operator import is_not, itemgetter
 from sys import getrefcount
 from typing import Any
 
 from ..values import ATOMS, Prefix, detached, settled
-from .difference import dropped
 
 _COPIED = frozenset({list, dict, set, bytearray})
-_PLAIN = ATOMS | {list, dict}
 _FEW, _SHORT = 8, 32
-_DEEPEST, _WIDEST = 50, 1_000_000
+
+_Chain = tuple[Any, ...]
+"""A key and a container, then the key and the container of the only one within that, and so on."""
 
 
 class Copier:
@@ -27,18 +26,21 @@ class Copier:
     def copy(self, value: Any) -> Any:
         """Return what `detached` would. Any thread may call this."""
         source = value.items if type(value) is Prefix else value
-        if type(source) is not list and type(source) is not dict:
+        if (kind := type(source)) is not list and kind is not dict:
             return detached(value)
-        copy = source.copy() if source is value else settled(value)
-        if not copy:
-            return copy
+        if not (length := len(value) if source is value else value.length):
+            return kind()
+        items = source if kind is list else settled(value)
         # The versions of a growing value begin alike. While a plan is in use, it is not here.
-        key = id(next(iter(copy)))
-        if (plan := self._plans.pop(key, None)) is None:
-            if len(copy) < _SHORT and ATOMS.issuperset(map(type, _items(copy))):
-                return copy
-            plan = _Plan()
-        plan.deepen(copy, source)
+        key = id(items[0] if kind is list else next(iter(items)))
+        plan = self._plans.pop(key, None)
+        if plan is None or type(plan.source) is not kind:
+            if length < _SHORT:
+                copy = items[:length] if kind is list else items.copy()
+                if ATOMS.issuperset(map(type, copy if kind is list else copy.values())):
+                    return copy
+            plan = _Plan(source)
+        copy = plan.copy(source, items, length)
         self._plans[key] = plan
         if len(self._plans) > self._room:
             self._forget()
@@ -53,73 +55,98 @@ class Copier:
 class _Plan:
     """Lists the containers within a value, so that a copy need not look at the rest.
 
-    It covers those leading items of `source` that it has met twice. A step has the slot of its copy
-    in `_slots`, that of its parent's, its key there, and the container. The last copy stays in the
-    slots, and so dies piece by piece as the next is made: that gives the cycle collector no cue.
+    It covers those leading entries of `source` that it has met twice. They, and each container that
+    holds several others, have a template: a shallow copy that no handler sees. A step copies a
+    chain of one to four containers into a template. It has the position of the entry that it is
+    part of, the template and the chain. Templates are themselves copied last, from the inside out.
+
+    The last copy stays in the templates, and so dies piece by piece as the next is made. That gives
+    the cycle collector no cue.
     """
 
-    __slots__ = ("_covered", "_length", "_owners", "_slots", "_steps", "source")
+    __slots__ = ("_length", "_steps", "_template", "source")
 
-    def __init__(self) -> None:
-        self.source: Any = None
-        self._length = self._covered = 0
-        self._steps: list[tuple[int, int, Any, Any]] = []
-        self._owners: list[int] = []
-        """For each step, the position of the item that it is part of."""
-        self._slots: list[Any] = [None]
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self._length = 0
+        self._template = type(source)()
+        self._steps: tuple[list[tuple[Any, ...]], ...] = [], [], [], []
 
-    def deepen(self, copy: Any, source: Any) -> None:
-        """Turn a shallow copy of `source`, or of its leading items, into a deep one."""
-        known = min(self._length, len(copy))
+    def copy(self, source: Any, items: Any, length: int) -> Any:
+        """Return a deep copy of the first `length` of `items`, which are those of `source`."""
+        known, covered = self._length if self._length < length else length, len(self._template)
         if source is not self.source:
-            known = _alike(self.source, copy, known) if type(source) is type(self.source) else 0
-            self.source = source
-        self._length = length = len(copy)
-        if known and type(copy) is list and known == self._covered and length - known < _FEW:
-            for at in range(known, length):  # It grows, so what is new will be read again too.
-                if type(item := copy[at]) in _COPIED:
-                    self._add(0, at, item, at)
-            self._covered = known = length
-        elif known != self._covered:
-            self._cover(copy, known)
-        slots = self._slots
-        slots[0] = copy
-        for slot, parent, key, container in self._steps:
-            slots[parent][key] = slots[slot] = container.copy()
-        if known == length:
-            return
-        if type(copy) is list:
-            copy[known:] = detached(copy[known:])
-        else:
-            copy |= detached(dict(_entries_between(copy, known, len(copy))))
+            known, self.source = _alike(self.source, items, known), source
+        self._length = length
+        if known == covered > 0 and length - known < _FEW:
+            known = length  # It grows, so what is new will be read again too.
+        if known > covered:
+            self._cover(_entries(items, covered, known))
+        elif known < covered:
+            self._shorten(known)
 
-    def _cover(self, value: Any, length: int) -> None:
-        steps, owners = self._steps, self._owners
-        if length < self._covered:
-            kept = bisect_left(owners, length)
-            del steps[kept:], owners[kept:], self._slots[kept + 1 :]
-        for at, entry in enumerate(_entries_between(value, self._covered, length), self._covered):
-            if type(entry[1]) in _COPIED:
-                self._add(0, *entry, at)
-        self._covered = length
+        ones, twos, threes, fours = self._steps
+        for _, into, i, a, j, b, k, c, m, d in fours:
+            into[i] = a = a.copy()
+            a[j] = b = b.copy()
+            b[k] = c = c.copy()
+            c[m] = d.copy()
+        for _, into, i, a, j, b, k, c in threes:
+            into[i] = a = a.copy()
+            a[j] = b = b.copy()
+            b[k] = c.copy()
+        for _, into, i, a, j, b in twos:
+            into[i] = a = a.copy()
+            a[j] = b.copy()
+        for _, into, i, a in ones:
+            into[i] = a.copy()
 
-    def _add(self, parent: int, key: Any, container: Any, owner: int) -> None:
-        slot = len(self._slots)
-        self._slots.append(None)
-        self._owners.append(owner)
-        self._steps.append((slot, parent, key, container))
+        copy = self._template.copy()
+        if known < length and type(copy) is list:
+            copy += detached(items[known:length])
+        elif known < length:
+            copy |= detached(dict(_entries(items, known, length)))
+        return copy
+
+    def _cover(self, entries: Iterable[tuple[Any, Any]]) -> None:
+        template = self._template
+        for key, item in entries:
+            at = len(template)
+            if type(template) is list:
+                template.append(item)
+            else:
+                template[key] = item
+            if type(item) in _COPIED:
+                chain = self._chain(key, item, at)
+                self._steps[len(chain) // 2 - 1].append((at, template, *chain))
+
+    def _chain(self, key: Any, container: Any, at: int) -> _Chain:
+        """Return the chain that starts with `container`, or else give that a template."""
+        chains = []
         if (kind := type(container)) is dict or kind is list:
-            for key, item in container.items() if kind is dict else enumerate(container):
+            for inner, item in container.items() if kind is dict else enumerate(container):
                 if type(item) in _COPIED:
-                    self._add(slot, key, item, owner)
+                    chains.append(self._chain(inner, item, at))
+        if not chains:
+            return key, container
+        first = chains[0]
+        if len(chains) == 1 and len(first) < 8 and first[1] is container[first[0]]:
+            return key, container, *first
+        template = container.copy()
+        for chain in chains:
+            self._steps[len(chain) // 2 - 1].append((at, template, *chain))
+        return key, template
+
+    def _shorten(self, length: int) -> None:
+        for steps in self._steps:
+            del steps[bisect_left(steps, length, key=itemgetter(0)) :]
+        template = self._template
+        drop = template.pop if type(template) is list else template.popitem
+        for _ in range(len(template) - length):
+            drop()
 
 
-def _items(container: Any) -> Iterable[Any]:
-    items: Iterable[Any] = container if type(container) is list else container.values()
-    return items
-
-
-def _entries_between(container: Any, start: int, stop: int) -> Iterable[tuple[Any, Any]]:
+def _entries(container: Any, start: int, stop: int) -> Iterable[tuple[Any, Any]]:
     if type(container) is list:
         return enumerate(container[start:stop], start)
     return islice(container.items(), start, stop)
@@ -131,67 +158,3 @@ def _alike(old: Any, new: Any, most: int) -> int:
         old = old.copy()  # Another thread may be adding to it.
         most = min(most, next(compress(count(), map(is_not, old.values(), new.values())), most))
     return min(most, next(compress(count(), map(is_not, old, new)), most))
-
-
-def plain(value: Any) -> Any:
-    """Return `value` itself if it is made of lists, dicts and atoms, and else a copy."""
-    if type(value) is list and len(value) < _SHORT and _is_plain(value, _DEEPEST):
-        return value
-    level = [value]
-    for _ in range(_DEEPEST):
-        if len(level) > _WIDEST or not _PLAIN.issuperset(map(type, level)):
-            break
-        if not (level := get_referents(*level)):
-            return value
-    return detached(value)
-
-
-def _is_plain(items: Iterable[Any], room: int) -> bool:
-    """For a small value, this is faster than going level by level."""
-    for item in items:
-        if (kind := type(item)) not in ATOMS:
-            inner = item.values() if kind is dict else item if kind is list else None
-            if inner is None or len(inner) > _SHORT or not room or not _is_plain(inner, room - 1):
-                return False
-    return True
-
-
-def revision(value: Any, prior: Any, take: Callable[[Any], Any]) -> tuple[Any, Any]:
-    """Return `take(value)`, but sharing the items that `prior` has too; and the other items.
-
-    A handler often returns what it read, with a small change. Only that is then checked and saved.
-    """
-    kind = type(value)
-    if kind is not type(prior) or (kind is not list and kind is not dict) or not prior:
-        return (taken := take(value)), taken
-    if kind is dict:
-        new = take({k: v for k, v in value.items() if k not in prior or not same(v, prior[k])})
-        return {key: new[key] if key in new else prior[key] for key in value}, new
-    if drop := dropped(prior, value, same):
-        prior = prior[drop:]
-    suspects = compress(count(), map(is_not, value, prior))
-    changed = [at for at in suspects if not same(value[at], prior[at])]
-    new = take([*map(value.__getitem__, changed), *value[len(prior) :]])
-    revised = prior[: len(value)] + new[len(changed) :]
-    for at, item in zip(changed, new, strict=False):
-        revised[at] = item
-    return revised, new
-
-
-def same(a: Any, b: Any) -> bool:
-    """Whether nothing could tell two values apart. `==` overlooks types and the order of keys."""
-    kind = type(a)
-    if a is b or kind is not type(b):
-        return a is b
-    if kind is dict:
-        if len(a) != len(b) or (any(map(is_not, a, b)) and not all(map(same, a, b))):
-            return False
-        a, b = a.values(), b.values()
-    elif kind is not list:
-        return kind in ATOMS and a == b and (kind is not float or str(a) == str(b))
-    elif len(a) != len(b):
-        return False
-    for x, y in zip(a, b, strict=False):  # noqa: SIM110, a generator would take twice as long
-        if x is not y and not same(x, y):
-            return False
-    return True

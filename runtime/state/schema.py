@@ -10,8 +10,8 @@ from ...ir.text import brief, did_you_mean, listed
 from ...ir.types import ANY, SCALARS, Field, Schema, Type, Types, kind_of, mismatch, reached
 from ..errors import Fault
 from ..values import Prefix, State, Update, current, detached, settled
-from .copies import plain, revision
 from .reducers import append, combine, last_write_wins, link_reducer, merge
+from .revisions import plain, revision
 
 _INVALID = "state_validation_error"
 

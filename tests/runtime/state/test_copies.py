@@ -1,8 +1,13 @@
 """A handler's lists and dicts are its own, unless the host has said that it changes none."""
 
+from random import Random
+
 import pytest
 
 from fixir import RunError
+from fixir.runtime.state.copies import Copier
+from fixir.runtime.state.reducers import append, merge
+from fixir.runtime.values import settled
 from support import appended, graph, link
 
 AGAIN = [{"from": "a", "condition": {"if": "len(log) < 50", "then": "a", "else": "END"}}]
@@ -63,3 +68,39 @@ def test_a_check_names_the_node_and_the_field_that_it_changed():
     assert (
         len(link(CHAT, {"a": lambda state: {"log": [{}]}}, copy="check").run().state["log"]) == 50
     )
+
+
+def tree(random, depth):
+    if not depth or random.random() < 0.15:
+        return random.choice([1, True, 1.0, "text", None, {7}, bytearray(b"b")])
+    items = [tree(random, depth - 1) for _ in range(random.choice([0, 1, 1, 1, 1, 2, 3]))]
+    return items if random.random() < 0.5 else dict(zip("zyx", items, strict=False))
+
+
+def containers(value):
+    if isinstance(value, list | dict | set | bytearray):
+        yield value
+    if isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from containers(item)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_copies_of_every_version_of_a_value_are_exact_and_share_nothing(seed):
+    random, copier, kept = Random(seed), Copier(), []
+    versions = [[tree(random, 7)] if seed % 2 else {"first": tree(random, 7)}]
+    for step in range(40):
+        prior = random.choice([versions[-1]] * 4 + versions)
+        new = [tree(random, 7) for _ in range(random.choice([0, 1, 1, 9]))]
+        if seed % 2:
+            prior = prior if step % 7 else settled(prior)[: random.randrange(1, 9)]
+            versions.append(append(prior, new))
+        else:
+            versions.append(merge(prior, {f"key{random.randrange(90)}": item for item in new}))
+        copy, stored = copier.copy(versions[-1]), settled(versions[-1])
+        assert repr(copy) == repr(stored)
+        own = list(containers(copy))
+        assert set(map(id, own)).isdisjoint(map(id, [*kept, *containers(stored)]))
+        kept += own
+        for container in own:
+            container.clear()
