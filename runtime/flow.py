@@ -6,7 +6,6 @@ Events and stores are imported by the first run that wants them, since start-up 
 from collections.abc import (
     AsyncGenerator,
     Callable,
-    Coroutine,
     Generator,
     Iterable,
     Mapping,
@@ -19,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypedDict, 
 from ..ir.bundle import Bundle
 from ..ir.limits import DEFAULT_LIMITS, Limits
 from ..ir.text import did_you_mean
-from .invocation import Invocation, Shared
+from .invocation import Invocation, Shared, Work
 from .linker import Ports, by_name, link_program
 from .machine.clock import Clock
 from .machine.code import Handler, Linked, LinkOptions
@@ -271,14 +270,14 @@ class Flow:
             for group in groups
         )
         if stream is not None:
-            watchers = [Emitter(run, stream.post), *watchers, stream]
+            watchers = [Emitter(run, stream), *watchers, stream]
         if attached or passed:
             invocation.delivery = Delivery(run, attached, passed, self._deliveries)
-            watchers.insert(0, Emitter(run, invocation.delivery.post))
+            watchers.insert(0, Emitter(run, invocation.delivery))
         return watchers
 
     async def _stream(
-        self, begin: Callable[[Invocation], Coroutine[Any, Any, Result]], options: Any, drains: bool
+        self, begin: Callable[[Invocation], Work], options: Any, drains: bool
     ) -> "AsyncGenerator[Event | Result, None]":
         from .events.stream import Stream
 

@@ -3,7 +3,7 @@
 Stores, executors and asyncio are imported by the first run that wants them.
 """
 
-from collections.abc import Awaitable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import ExitStack
 from contextvars import copy_context
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from .threads import Threads
 
 T = TypeVar("T")
+Work = Coroutine[Any, Any, Result]
 
 _NO_MIDDLEWARE = Scope()
 
@@ -111,26 +112,23 @@ class Invocation(LocalHost):
 
         return await dispatch(group, self._executor, self, execute)
 
-    def wait(self, work: Coroutine[Any, Any, Result]) -> Result:
+    def wait(self, work: Work) -> Result:
         """Do `work`, which is `start` or `resume`, in this thread, and deliver every event."""
         if self._needs_loop():
             return on_new_loop(self._drained(work))
         self.run.has_loop = False
         return copy_context().run(without_loop, work)
 
-    async def share_loop(self, work: Coroutine[Any, Any, Result], offloads: bool) -> Result:
+    async def share_loop(self, work: Work, offloads: bool) -> Result:
         """Do `work` on the caller's loop."""
         self._may_block, self.offloads = False, self.offloads or offloads
         return await self._supervised(work)
 
-    async def start(self, input: Mapping[str, Any] | None) -> Result:
-        return await self._ended(self._start(self.run.linked.plain(input)))
+    def start(self, input: Mapping[str, Any] | None) -> Work:
+        return self._ended(self._start, input)
 
-    async def resume(
-        self, run_id: str, signal: Any, pause: Any, changes: Any, known: Any
-    ) -> Result:
-        signal, changes = map(self.run.linked.plain, (signal, changes))
-        return await self._ended(self._resume((run_id, signal, pause, changes, known)))
+    def resume(self, run_id: str, signal: Any, pause: Any, changes: Any, known: Any) -> Work:
+        return self._ended(self._resume, (run_id, signal, pause, changes, known))
 
     def _needs_loop(self) -> bool:
         if self.run.linked.needs_loop or self.offloads or (self.delivery and self.delivery.queues):
@@ -141,7 +139,7 @@ class Invocation(LocalHost):
 
         return is_async(self._store) or is_async(self._sessions and self._sessions.store)
 
-    async def _supervised(self, work: Coroutine[Any, Any, Result]) -> Result:
+    async def _supervised(self, work: Work) -> Result:
         from .loops import supervised
 
         self.bind_loop()
@@ -155,7 +153,7 @@ class Invocation(LocalHost):
     def _note_cancellation(self) -> None:
         self.run.is_cancelled = True
 
-    async def _drained(self, work: Coroutine[Any, Any, Result]) -> Result:
+    async def _drained(self, work: Work) -> Result:
         try:
             result = await self._supervised(work)
         except RunError:
@@ -165,10 +163,10 @@ class Invocation(LocalHost):
             await self.drain_events(None)
         return result
 
-    async def _ended(self, work: Awaitable[Result]) -> Result:
+    async def _ended(self, begin: Callable[[T], Work], given: T) -> Result:
         ending = None
         try:
-            return await work
+            return await begin(given)
         except BaseException as raised:
             ending = raised
             raise
@@ -178,9 +176,9 @@ class Invocation(LocalHost):
                 await self._lifecycle.close(ending)
 
     async def _start(self, input: Mapping[str, Any] | None) -> Result:
-        run = self.run
+        run, input = self.run, self.run.linked.plain(input)
         try:
-            if self._store is None and self._sessions is None and not run.program.waits:
+            if self._store is None and self._sessions is None and not run.linked.waits:
                 state = run.linked.initial_state(input)
             else:
                 state = await self._in_time(self._begin(input))
@@ -196,10 +194,12 @@ class Invocation(LocalHost):
     async def _begin(self, input: Mapping[str, Any] | None) -> State:
         return await self._durable().begin(input, {})
 
-    async def _resume(self, request: tuple[Any, ...]) -> Result:
+    async def _resume(self, given: tuple[Any, ...]) -> Result:
         from .durable.resume.checks import Request
 
-        address, state = await self._in_time(self._durable().resume(Request(*request)))
+        (run_id, signal, pause, changes, known), plain = given, self.run.linked.plain
+        request = Request(run_id, plain(signal), pause, plain(changes), known)
+        address, state = await self._in_time(self._durable().resume(request))
         return (
             result_of(self.run, state) if address is None else await self._execute(address, state)
         )
@@ -216,7 +216,8 @@ class Invocation(LocalHost):
     async def _execute(self, address: int, state: State) -> Result:
         run, hooks = self.run, self.run.hooks
         frame = Frame(None, ROOT, run.linked.schemas[0], {}, run.strand(self.offloads))
-        SESSION_ID.set(run.session_id)
+        if SESSION_ID.get() != run.session_id:
+            SESSION_ID.set(run.session_id)
         outcome: State | BaseException = state
         try:
             try:

@@ -70,10 +70,12 @@ def link_program(
         options=options,
         handlers=given,
         code=linked,
+        place_at=selection.program.place_at,
         schemas=linker.schemas,
         callees=linker.callees,
         middleware=linker.middleware,
         needs_loop=linker.needs_loop or any(each.waits for each in linker.callees.values()),
+        waits=linker.needs_loop and selection.program.waits,
         initial_state=initial_state,
         outputs=outputs,
         ports=ports,
@@ -101,7 +103,11 @@ def by_name(handlers: Mapping[str, Handler] | Iterable[Any]) -> dict[str, Handle
 
 
 def _outputs(state: State, lend: Lend) -> tuple[State, dict[str, Any]]:
-    return {name: v if type(v) in ATOMS else lend(v) for name, v in state.items()}, {}
+    outputs = state.copy()
+    for name, value in state.items():
+        if type(value) not in ATOMS:
+            outputs[name] = lend(value)
+    return outputs, {}
 
 
 _MISSING = Callee("", NotImplemented, False, False, False)

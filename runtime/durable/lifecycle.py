@@ -107,7 +107,7 @@ class Lifecycle:
             state, kept = await session.initial_state(given)
         else:
             state = (CanvasSession if self._is_canvas else Session).start(run, kept, given)
-        if self._storage.store is not None or run.program.waits:
+        if self._storage.store is not None or run.linked.waits:
             try:
                 recorder = await self._create(state, input=given, session=kept)
                 await recorder.writer.open()

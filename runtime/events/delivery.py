@@ -15,7 +15,7 @@ from ..errors.causes import message_of
 from ..machine.code import callee
 from ..machine.coroutines import awaited, is_own_ending, on_new_loop
 from ..machine.run import DrainSummary, Run
-from .event import Emitted, Event, Phase
+from .event import Emitted, Event, NodeEvent, Phase
 
 if TYPE_CHECKING:
     import asyncio
@@ -65,29 +65,30 @@ class Delivery:
     ) -> None:
         self.run = run
         self.queues = any(callee(o.callback, 1).waits for o in (*attached, *passed))
-        self.posted = self.delivered = 0
+        self.post: Callable[[Event], None] = self._enqueue if self.queues else self._deliver_now
+        self.delivered = 0
         self._program = run.program
         self._groups = attached, passed
         self._audiences: dict[int, list[Observer]] = {}
-        choosy = any(observer.subgraph for observer in (*attached, *passed))
+        choosy = any(observer.subgraph or observer.phases for observer in (*attached, *passed))
         self._everyone = None if choosy else [*attached, *passed]
+        """The audience of every node event, if they all have the same."""
         self._active = active
         self._queue: deque[Event] = deque()
         self._worker: asyncio.Task[None] | None = None
         self._waiters: list[tuple[int, asyncio.Future[None]]] = []
 
     @property
-    def post(self) -> Callable[[Event], None]:
-        return self._enqueue if self.queues else self._deliver_now
+    def posted(self) -> int:
+        return self.delivered + len(self._queue)
 
     def _enqueue(self, event: Event) -> None:
-        self.posted += 1
-        self._queue.append(event)
-        if self._worker is None:
-            import asyncio
+        """Start the task. While it lives, to post is only to append."""
+        import asyncio
 
-            self._active.add(self)
-            self._worker = asyncio.create_task(self._deliver())
+        self._queue.append(event)
+        self._active.add(self)
+        self._worker, self.post = asyncio.create_task(self._deliver()), self._queue.append
 
     def caught_up(self) -> "asyncio.Future[None]":
         """Return a future that is done once all the events posted so far are delivered."""
@@ -101,40 +102,40 @@ class Delivery:
     def abandon(self) -> None:
         if self._worker is not None:
             self._worker.cancel()
-        self._queue.clear()
         self.delivered = self.posted
+        self._queue.clear()
         self._retire()
         self._wake()
 
     def _deliver_now(self, event: Event) -> None:
-        for observer in self._everyone or self._audience(event):
-            if observer._wants(event):
-                try:
-                    result = observer.callback(event)
-                    if type(result) is CoroutineType:
-                        on_new_loop(result)
-                except BaseException as error:
-                    _report(observer, error)
+        for observer in (type(event) is NodeEvent and self._everyone) or self._audience(event):
+            try:
+                result = observer.callback(event)
+                if type(result) is CoroutineType:
+                    on_new_loop(result)
+            except BaseException as error:
+                _report(observer, error)
 
     async def _deliver(self) -> None:
         queue, worker = self._queue, self._worker
-        while queue and self._worker is worker:
-            event = queue.popleft()
-            for observer in self._everyone or self._audience(event):
-                if observer._wants(event):
-                    try:
-                        result = observer.callback(event)
-                        await (result if type(result) is CoroutineType else awaited(result))
-                    except BaseException as error:
-                        _report(observer, error)
+        while queue:
+            event = queue[0]
+            for observer in (type(event) is NodeEvent and self._everyone) or self._audience(event):
+                try:
+                    result = observer.callback(event)
+                    await (result if type(result) is CoroutineType else awaited(result))
+                except BaseException as error:
+                    _report(observer, error)
+            if self._worker is not worker:  # An observer has swallowed its cancellation.
+                return
+            queue.popleft()
             self.delivered += 1
             if self._waiters:
                 self._wake()
-        if self._worker is worker:
-            self._retire()
+        self._retire()
 
     def _retire(self) -> None:
-        self._worker = None
+        self._worker, self.post = None, self._enqueue
         self._active.discard(self)
 
     def _wake(self) -> None:
@@ -156,7 +157,7 @@ class Delivery:
                 for observer in group
                 if observer.subgraph == subgraph
             ]
-        return self._audiences[graph]
+        return [observer for observer in self._audiences[graph] if observer._wants(event)]
 
 
 async def drain(

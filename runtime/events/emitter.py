@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from ..errors import Fault, RunError
 from ..machine.forks import Group
@@ -12,9 +12,16 @@ from ..machine.reports import Reported
 from ..machine.run import Run
 from ..machine.suspension import Descriptor, Suspend
 from ..machine.watcher import Isolation, Watcher
-from ..values import ATOMS, State, Update, detached
+from ..values import State, Update, detached
 from .calls import event_of
 from .event import Emitted, Event, IsolationEvent, NodeEvent, Phase
+
+_blank = object.__new__  # Calls of `NodeEvent.__init__` would add a tenth to an observed step.
+
+
+class Sink(Protocol):
+    @property
+    def post(self) -> Callable[[Event], None]: ...
 
 
 class Emitter(Watcher):
@@ -23,9 +30,10 @@ class Emitter(Watcher):
     It closes with the error once that is final: on reaching a retry, or on leaving the node.
     """
 
-    def __init__(self, run: Run, post: Callable[[Event], None]) -> None:
+    def __init__(self, run: Run, sink: Sink) -> None:
         self._run = run
-        self._post = post
+        self._sink = sink
+        self._is_canvas = run.program.dialect == "canvas"
         self._hooks: Hooks
         self._open: dict[Frame, NodeEvent] = {}
         self._unsettled: dict[Frame, RunError] = {}
@@ -38,15 +46,19 @@ class Emitter(Watcher):
         if frame in self._open:  # Middleware has called `next` again, so nothing was merged.
             error = self._unsettled.get(frame)
             self._close(frame, "completed", None if error else self._open[frame]._pre_state, error)
-        now = self._hooks.now()
-        event = NodeEvent(
-            self._run, frame, frame.node, frame.attempt, state, "started", frame.step, now
-        )
-        self._open[frame] = event
-        self._post(event)
+        self._open[frame] = event = _blank(NodeEvent)
+        event.run, event.frame, event.place = self._run, frame, frame.node
+        event.step, event.attempt_index, event._pre_state = frame.step, frame.attempt, state
+        event.phase, event.time = "started", self._hooks.now()
+        event._post_state = event.error = event.descriptor = event._update = None
+        self._sink.post(event)
 
     def commit(self, frame: Frame, state: State) -> None:
-        self._close(frame, "completed", state, None, None, _kept(frame, state))
+        update: Any = frame.update or {}
+        if not self._is_canvas:  # Its handler can still change it, but not the state's copies.
+            reduced = frame.schema.reduced
+            update = tuple(update) if reduced.isdisjoint(update) else _kept(update, reduced, state)
+        self._close(frame, "completed", state, None, None, update)
 
     def fail(self, frame: Frame, error: RunError, final: bool) -> None:
         if final:
@@ -59,7 +71,7 @@ class Emitter(Watcher):
 
     def isolate(self, frame: Frame, isolation: Isolation) -> None:
         where = self._run, frame, isolation.place, frame.attempt, isolation.state
-        self._post(IsolationEvent(*where, isolation.name, isolation.update, isolation.caught))
+        self._sink.post(IsolationEvent(*where, isolation.name, isolation.update, isolation.caught))
 
     def settle(self, group: Group, index: int, frame: Frame) -> None:
         """A `call` branch has no commit of its own."""
@@ -71,11 +83,13 @@ class Emitter(Watcher):
 
     def emit(self, frame: Frame, place: int, value: Any) -> None:
         state = self._open[frame]._pre_state if frame in self._open else {}
-        self._post(Emitted(self._run, frame, place, frame.attempt, state, value, self._hooks.now()))
+        self._sink.post(
+            Emitted(self._run, frame, place, frame.attempt, state, value, self._hooks.now())
+        )
 
     def report(self, frame: Frame, place: int, fact: Any) -> None:
         if type(fact) is Reported and (event := event_of(self._run, frame, place, fact)):
-            self._post(event)
+            self._sink.post(event)
 
     def _close(
         self,
@@ -89,34 +103,16 @@ class Emitter(Watcher):
         started = self._open.pop(frame, None)
         if self._unsettled:
             self._unsettled.pop(frame, None)
-        if started is not None:
-            self._post(
-                NodeEvent(
-                    self._run,
-                    frame,
-                    started.place,
-                    started.attempt_index,
-                    started._pre_state,
-                    phase,
-                    started.step,
-                    self._hooks.now(),
-                    state,
-                    error,
-                    descriptor,
-                    update,
-                )
-            )
+        if started is None:
+            return
+        event = _blank(NodeEvent)
+        event.run, event.frame, event.place = self._run, frame, started.place
+        event.step, event.attempt_index = started.step, started.attempt_index
+        event._pre_state, event._post_state, event._update = started._pre_state, state, update
+        event.phase, event.time = phase, self._hooks.now()
+        event.error, event.descriptor = error, descriptor
+        self._sink.post(event)
 
 
-def _kept(frame: Frame, state: State) -> Update:
-    """Return the update in a form that its handler can no longer change, copying little.
-
-    A value that replaced its field is the state's copy. Any other is only what a reducer added.
-    """
-    update: Update = frame.update or {}
-    if ATOMS.issuperset(map(type, update.values())):
-        return update.copy()
-    if id(update) == id(state.get("outputs")):  # A canvas node's are copies already.
-        return update
-    reduced = {f.name for f in frame.schema.declared.fields if f.reducer.name != "last_write_wins"}
+def _kept(update: Update, reduced: set[str], state: State) -> Update:
     return {name: detached(update[name]) if name in reduced else state[name] for name in update}

@@ -92,13 +92,17 @@ class NodeEvent(Event):
     _post_state: State | None = None
     error: RunError | None = None
     descriptor: Descriptor | None = None
-    _update: Update | None = None
+    _update: Update | tuple[str, ...] | None = None
+    """A tuple names fields that the update has simply replaced."""
 
     @property
     def update(self) -> Update | None:
         """What a node that completed gave to the reducers; for a canvas node, its outputs."""
-        update: Update | None = detached(self._update)
-        return update
+        update, after = self._update, self._post_state or {}
+        copy: Update | None = detached(
+            {k: after[k] for k in update} if type(update) is tuple else update
+        )
+        return copy
 
     @property
     def post_state(self) -> State | None:

@@ -182,10 +182,13 @@ class Linked:
     options: LinkOptions
     handlers: Mapping[str, Handler]
     code: Sequence[Operation]
+    place_at: Sequence[int]
     schemas: Sequence[LinkedSchema]
     callees: Mapping[str, Callee]
     middleware: Mapping[str, Callee]
     needs_loop: bool
+    waits: bool
+    """Whether it has a fork whose members wait."""
     initial_state: Callable[[Mapping[str, Any] | None], State]
     outputs: Callable[[State, Lend], tuple[State, dict[str, Any]]]
     ports: Mapping[str, Mapping[str, Any]]

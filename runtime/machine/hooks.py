@@ -35,13 +35,19 @@ class Hooks:
         self.finish: list[Hook] = []
         self.time: int | None = None
         """When a moment that is told late took place, in nanoseconds since the epoch."""
+        self.now: Callable[[], float] = time
+        """Gives the time of the moment that is being told, in seconds since the epoch."""
         self.marks = marks
         self.next_step = 0
         self._place_at = program.place_at
 
-    def now(self) -> float:
-        """Return the time of the moment that is being told, in seconds since the epoch."""
-        return time() if self.time is None else self.time / 1e9
+    def tell_late(self, hook: Hook, past: int, *arguments: object) -> Any:
+        """Tell a moment that took place elsewhere. Other strands may go on once this returns."""
+        self.time, self.now = past, lambda: past / 1e9
+        try:
+            return hook(*arguments)
+        finally:
+            self.time, self.now = None, time
 
     def arrive(self, frame: Frame, pc: int, state: State, scope: Scope) -> tuple[int, State]:
         """Announce a marked address, and return where to go on: there, or at `frame.resume_at`."""
@@ -52,7 +58,7 @@ class Hooks:
         if mark & _STEP:
             frame.step = self.next_step
             self.next_step += 1
-        if mark & _REACH:
+        if self.reach and mark & _REACH:
             for hook in self.reach:
                 hook(frame, state)
         if mark & _ATTEMPT:

@@ -4,10 +4,10 @@ from time import monotonic
 from types import CoroutineType
 from typing import Any
 
-from ...ir.instructions import Copies, Halt, Leave, Return
+from ...ir.instructions import Halt, Leave, Return
 from ...ir.text import brief
 from ..errors import Fault, RunError
-from ..values import State, StateView, Update, settled, view_of
+from ..values import Prefix, State, StateView, Update, settled, view_of
 from .calls import as_update, call, wrap
 from .code import Call, Commit, Compute, Enter, Fire, Guard, Send, Trap, Wrap
 from .context import Context
@@ -26,10 +26,10 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
 
     Subgraphs open frames within this one call. Only middleware and forks call it again.
     """
-    code, hooks, strand = run.linked.code, run.hooks, frame.strand
-    place_at = run.linked.selection.program.place_at
+    linked, hooks, strand = run.linked, run.hooks, frame.strand
+    code, place_at = linked.code, linked.place_at
     has_loop, patience = run.has_loop, CONCURRENT_PATIENCE if strand.concurrent else PATIENCE
-    lend, is_intercepted = run.lend, bool(run.around_calls)
+    lend, is_intercepted = run.lend, run.around_calls
     update: Update | None = None
     try:
         while True:
@@ -88,7 +88,11 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 pc += 1
                 continue
             elif kind is Leave:
-                result = _outputs(op.outputs, state)
+                result = {}
+                for name, field in op.outputs:
+                    if field in state:
+                        value = state[field]
+                        result[name] = settled(value) if type(value) is Prefix else value
                 assert frame.parent is not None
                 frame, state, update = frame.parent, frame.outer, frame.pending
                 pc += 1
@@ -150,14 +154,6 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
         if error is raised or (within_node and _passes_as_it_is(raised)):
             raise
         raise error from error.__cause__
-
-
-def _outputs(copies: Copies, state: State) -> Update:
-    update = {}
-    for name, field in copies:
-        if field in state:
-            update[name] = settled(state[field])
-    return update
 
 
 def _is_callees(run: Run, pc: int, raised: BaseException) -> bool:

@@ -55,15 +55,17 @@ class Workers:
 
     def spawn(self, count: int) -> None:
         for _ in range(min(count, len(self.queue))):
-            self.tasks.add(asyncio.create_task(self.work(), context=self.context.copy()))
+            context = self.context.copy()
+            self.tasks.add(asyncio.create_task(self.work(context), context=context))
 
     async def idle(self) -> None:
         while busy := [task for task in self.tasks if not task.done()]:
             await asyncio.wait(busy)
 
-    async def work(self) -> None:
+    async def work(self, context: Context) -> None:
         owed_a_start = self.group.simultaneous and (self.stop is None or _is_failure(self.stop))
         queue, run_member, execute = self.queue, self.group.run_member, self.execute
+        values = [*context.values()]
         while queue and (owed_a_start or not (self.stop or self.cancelled)):
             index, owed_a_start = queue.popleft(), False
             try:
@@ -73,7 +75,7 @@ class Workers:
                 return
             if not (index + 1) % _MEMBERS_BETWEEN_PAUSES:
                 await pause()
-            if queue and _has_changed(self.context):
+            if (values or context) and queue and _differ(context, values):
                 self.tasks.discard(asyncio.current_task())
                 self.spawn(1)
                 return
@@ -94,9 +96,8 @@ class Workers:
                 task.cancel()
 
 
-def _has_changed(original: Context) -> bool:
-    now = copy_context()
-    return len(now) != len(original) or any(map(is_not, now.values(), original.values()))
+def _differ(context: Context, values: list[object]) -> bool:
+    return len(context) != len(values) or any(map(is_not, context.values(), values))
 
 
 def _is_failure(stop: Stop) -> bool:

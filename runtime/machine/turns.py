@@ -34,6 +34,7 @@ async def check_in(run: Run, frame: Frame, pc: int, state: State, looping: bool)
     was_asked = strand.next_check == 0
     strand.next_check = min(strand.steps + STEPS_BETWEEN_PAUSES, limit)
     await (_take_turns(run, frame) if was_asked or run.is_cancelled else pause())
+    run.last_turn = monotonic()
 
 
 async def _take_turns(run: Run, frame: Frame) -> None:

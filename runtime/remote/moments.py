@@ -96,14 +96,8 @@ async def replay(group: Instances, entries: list[Entry], steps: int) -> None:
     forks: dict[Frame | None, Group] = {group.frame: group}
 
     async def told(moment: list[Hook], time: int, *arguments: Any) -> None:
-        """The time is set only while a watcher is called, since other strands may go on between."""
         for hook in moment:
-            hooks.time = time
-            try:
-                hold = hook(*arguments)
-            finally:
-                hooks.time = None
-            if hold is not None:
+            if (hold := hooks.tell_late(hook, time, *arguments)) is not None:
                 await hold
 
     for moment, number, node, step, attempt, time, details in entries:

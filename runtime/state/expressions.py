@@ -10,7 +10,7 @@ from ...ir.expressions import Expr
 from ...ir.limits import Limits
 from ...ir.text import brief
 from ...ir.types import kind_of
-from ..values import State, current, settled
+from ..values import Prefix, State, current, settled
 from .comparison import as_key, contains, equal, ordered, unequal
 
 Evaluate = Callable[[State], Any]
@@ -26,7 +26,7 @@ def link_expression(expr: Expr, limits: Limits) -> Evaluate:
         case Expr("const", _, value):
             return lambda _: value
         case Expr("field", _, name):
-            return lambda state: settled(_stored(name, state))
+            return _field(name)
         case Expr("len", (Expr("field", _, name),)):  # These three need no copy of a growing field.
             return lambda state: len(_stored(name, state))
         case Expr("index", (Expr("field", _, name), key)):
@@ -54,6 +54,14 @@ def link_expression(expr: Expr, limits: Limits) -> Evaluate:
                 binary = _COMPARISONS[expr.op]
             return _field_with_constant(binary, name, value)
     return lambda state: binary(left(state), right(state))
+
+
+def _field(name: str) -> Evaluate:
+    def evaluate(state: State) -> Any:
+        value = state.get(name)
+        return settled(_stored(name, state)) if value is None or type(value) is Prefix else value
+
+    return evaluate
 
 
 def _field_with_constant(binary: Callable[[Any, Any], Any], name: str, constant: Any) -> Evaluate:

@@ -14,13 +14,29 @@ from .reducers import append, combine, last_write_wins, link_reducer, merge
 from .revisions import plain, revision
 
 _INVALID = "state_validation_error"
+_CONTAINERS = {"list": list, "dict": dict}
+
+
+def _item_classes(kind: Type) -> frozenset[type]:
+    """Return classes whose every instance may be an item of such a list."""
+    item = kind.argument(0)
+    if kind.name != "list" or item.arguments:
+        return frozenset()
+    classes: dict[str, tuple[type, ...]] = {
+        "list": (list,),
+        "dict": (dict,),
+        "any": (str, int, list, dict),
+        **SCALARS,
+    }
+    return frozenset(classes.get(item.name, ()))
 
 
 class _Slot:
     def __init__(self, field: Field, types: Types) -> None:
         self.field, self._types = field, types
         self.reduce = link_reducer(field.reducer)
-        self.appended = _item_classes(field.type) if self.reduce is append else None
+        self.container = _CONTAINERS.get(field.type.name)
+        self.item_classes = _item_classes(field.type)
         self.meaning = field.type, reached([field.type], types)
         """What makes two fields hold the same values, whichever schemas they are of."""
 
@@ -38,6 +54,12 @@ class _Slot:
         if fault:
             message = f"`{name}` has the wrong type: {fault}".removesuffix(f" at {name}")
             raise Fault(_INVALID, message, fields=[name])
+
+    def admit(self, value: Any) -> Any:
+        is_list = type(value) is list is self.container
+        if not is_list or not self.item_classes.issuperset(map(type, value)):
+            self.check(value, [value])
+        return value
 
     def refusal(self, reason: str) -> Fault:
         name, reducer = self.field.name, self.field.reducer.name
@@ -58,6 +80,8 @@ class LinkedSchema:
         self._slots = {field.name: _Slot(field, schema.typedefs) for field in schema.fields}
         self._defaults = {f.name: f.default for f in schema.fields if f.presence == "default"}
         self._required = [field.name for field in schema.fields if field.presence == "required"]
+        self.reduced = {f.name for f in schema.fields if f.reducer.name != "last_write_wins"}
+        """The fields whose value an update does not simply replace."""
         # A value of exactly this class needs no copy, no reducer and no further check.
         self._direct = {
             field.name: SCALARS[field.type.name][0]
@@ -91,19 +115,21 @@ class LinkedSchema:
     def create(self, given: Mapping[str, Any]) -> State:
         """Return the defaults overlaid with the host's values, which must include the required."""
         state = self.overlay(self._defaults, given)
-        self.require(state)
+        if self._required:
+            self.require(state)
         return state
 
     def overlay(self, state: State, given: Mapping[str, Any]) -> State:
         """Return `state` with the host's values in place of its own. No reducer has a say."""
-        if not isinstance(given, Mapping):
+        if type(given) is not dict and not isinstance(given, Mapping):
             raise Fault(_INVALID, f"a state must be a mapping, not {kind_of(given)} {brief(given)}")
-        state = state.copy()
+        state, direct = state.copy(), self._direct
         for name, value in given.items():
-            direct = type(value) is self._direct.get(name)
-            state[name] = (
-                value if direct else self.admit(name, self._revision(name, value, None)[0])
-            )
+            if (kind := type(value)) is not direct.get(name):
+                slot = self._slots.get(name) or self._slot(name)
+                is_empty = kind is slot.container and not value
+                value = kind() if is_empty else slot.admit(self._revision(name, value, None)[0])
+            state[name] = value
         return state
 
     def project(self, inputs: Copies, outer: State, source: "LinkedSchema") -> State:
@@ -111,18 +137,16 @@ class LinkedSchema:
         state = self._defaults.copy()
         for name, outer_name in inputs:
             if outer_name in outer:
-                value = outer[outer_name]
-                fits = type(value) is self._direct.get(name) or (
-                    self._slot(name).meaning == source._slot(outer_name).meaning
-                )
-                state[name] = value if fits else self.admit(name, settled(value))
+                state[name] = value = outer[outer_name]
+                if type(value) is not self._direct.get(name):
+                    slot = self._slot(name)
+                    if slot.meaning != source._slot(outer_name).meaning:
+                        state[name] = slot.admit(settled(value))
         return state
 
     def admit(self, name: str, value: Any) -> Any:
         """Return `value` if the field may hold it."""
-        if type(value) is not self._direct.get(name):
-            self._slot(name).check(value, [value])
-        return value
+        return value if type(value) is self._direct.get(name) else self._slot(name).admit(value)
 
     def type_of(self, name: str) -> Type:
         return self._slots.get(name, _UNDECLARED).field.type
@@ -134,11 +158,11 @@ class LinkedSchema:
 
     def _reduced(self, name: str, prior: Any, value: Any) -> Any:
         slot = self._slots.get(name) or self._slot(name)
-        if type(value) is list and type(prior) is Prefix and (classes := slot.appended):
+        if type(value) is list and type(prior) is Prefix and slot.reduce is append:
             # An agent's every step: a message more, on a history that has not forked.
             items, length = prior.items, prior.length + len(value)
             is_last = len(items) == prior.length and length <= self._longest
-            if is_last and classes.issuperset(map(type, value)):
+            if is_last and slot.item_classes.issuperset(map(type, value)):
                 try:
                     items += self._take(value)
                 except RecursionError:
@@ -171,20 +195,6 @@ class LinkedSchema:
             return _UNDECLARED
         guess = did_you_mean(str(name), self._slots)
         raise Fault(_INVALID, f"the state has no field `{name}`", help=guess, fields=[name])
-
-
-def _item_classes(kind: Type) -> frozenset[type] | None:
-    """Return classes whose every instance may be an item of such a list, if the class tells."""
-    item = kind.argument(0)
-    if kind.name != "list" or item.arguments:
-        return None
-    classes: dict[str, tuple[type, ...]] = {
-        "list": (list,),
-        "dict": (dict,),
-        "any": (str, int, list, dict),
-        **SCALARS,
-    }
-    return frozenset(classes.get(item.name, ())) or None
 
 
 def _surely_fit(values: Iterable[Any], expected: Type, types: Types) -> bool:

@@ -72,11 +72,18 @@ class Writer:
             raise self.failure
         entry, tape = self._take()
         self._room -= len(entry)
-        if folds := self.is_open and self._room < 0:
+        if folds := self._room < 0 and self.is_open:
             self._room = _LEAST_GROWTH
             self.named.clear()
-        job = self._guarded(self._append(entry, tape, folds))
-        return without_loop(job) if self._store.is_inline else self._store.in_turn(job)
+        if folds or not self.is_inline or self._opening is not None:
+            job = self._guarded(self._append(entry, tape, folds))
+            return without_loop(job) if self.is_inline else self._store.in_turn(job)
+        try:  # The usual save, in a tenth less time than as a job.
+            self._store.at_once("append", self.summary.id, entry, *_chunk(tape))
+        except BaseException as failure:
+            self.failure = failure
+            raise
+        return None
 
     def fold(self, **changes: Any) -> Awaitable[Progress]:
         """Save what is pending and change the summary, as one write of a snapshot."""
@@ -126,7 +133,7 @@ class Writer:
     async def _amend(self, tape: list[bytes], changes: dict[str, Any]) -> None:
         await self._open()
         if self.summary.status == "running":
-            may_wait = self._linked.selection.program.waits and changes["status"] != "completed"
+            may_wait = self._linked.waits and changes["status"] != "completed"
             progress = await self._progress([]) if may_wait else None
             self.summary = _with_pauses(self.summary, progress, changes)
             await self._store.now("write", self.summary, *[None] * bool(tape), *_chunk(tape))

@@ -123,10 +123,9 @@ class Access:
 
     async def now(self, method: str, *arguments: Any) -> Any:
         """Call a method of the store, from within a job."""
-        function = getattr(self._opened(), method)
         if not self._is_async:
-            result = function(*arguments)
-            return result if result is None else await awaited(result, has_loop=False)
+            return self.at_once(method, *arguments)
+        function = getattr(self._opened(), method)
         if self._may_block or inspect.iscoroutinefunction(function):
             return await awaited(function(*arguments))
         import asyncio
@@ -134,6 +133,11 @@ class Access:
         return await awaited(
             await asyncio.wrap_future(self._threads().submit(function, *arguments))
         )
+
+    def at_once(self, method: str, *arguments: Any) -> Any:
+        """Call a method of a store that has no `async` ones, in this thread."""
+        result = getattr(self._opened(), method)(*arguments)
+        return result if result is None else without_loop(awaited(result, has_loop=False))
 
     def in_turn(self, job: Coroutine[Any, Any, T]) -> Awaitable[T]:
         """An inline job begins when it is awaited. Any other is queued at once."""

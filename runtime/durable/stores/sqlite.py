@@ -55,6 +55,8 @@ _FORMAT_2 = (
 )
 _FORMATS = (_FORMAT_1, _FORMAT_2)
 """What makes each format of the one before."""
+_APPEND = "INSERT INTO journal VALUES (?, ?, NULL)"
+_APPEND_WITH_CHUNK = "INSERT INTO journal VALUES (?, ?, ?)"
 _PAGE_BYTES = 1_024  # A save rewrites a whole page, however little it adds.
 _FAILURES = (sqlite3.Error, OSError, ValueError)
 
@@ -156,14 +158,15 @@ class SQLiteStore(AbstractContextManager["SQLiteStore"]):
                 db.execute("INSERT INTO records VALUES (NULL, ?, ?)", (run, record))
             if snapshot is not None:
                 db.execute("DELETE FROM journal WHERE key BETWEEN ? AND ?", (first, last))
-                db.execute("INSERT INTO journal VALUES (?, ?, NULL)", (first, snapshot))
+                db.execute(_APPEND, (first, snapshot))
                 self._last_keys.pop(summary.id, None)
 
     def append(self, run_id: str, entry: bytes, record: bytes | None = None) -> None:
         try:  # Not `_writing`, which would add a tenth to the cost of a step.
             with self._lock:
                 key = (self._last_keys.get(run_id) or self._last_key(run_id)) + 1
-                self._appender.execute("INSERT INTO journal VALUES (?, ?, ?)", (key, entry, record))
+                row = (key, entry) if record is None else (key, entry, record)  # None binds slowly.
+                self._appender.execute(_APPEND if record is None else _APPEND_WITH_CHUNK, row)
                 self._last_keys[run_id] = key
         except _FAILURES as error:
             raise self._explained(error) from error

@@ -67,7 +67,7 @@ class RunLog(Emitter):
         self._branches: list[Branches] = []
 
     def start(self, run: Run) -> None:
-        super().__init__(run, self._note_event)
+        super().__init__(run, self)
         super().start(run)
         self._places = run.program.places
         self._seen.run_id, self._seen.correlation_id = run.run_id, run.correlation_id
@@ -116,7 +116,7 @@ class RunLog(Emitter):
             if index not in group.dispatched
         ]
 
-    def _note_event(self, event: Event) -> None:
+    def post(self, event: Event) -> None:
         """All saves so far are nodes' own, since the automatic one comes after the last event."""
         self._seen.emitted.append(event)
         self._seen.storage.explicit_session_saves = len(self._seen.storage.session_saves)
