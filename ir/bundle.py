@@ -18,6 +18,7 @@ from .files import StrPath, read_bytes, write_atomically
 from .limits import DEFAULT_LIMITS, Limits
 from .messagepack import pack, unpack
 from .program import Program
+from .reprs import SharedRepr
 from .source import Location, Source
 from .sourcemap import ProgramMap, SourceMap
 from .text import brief, did_you_mean, listed
@@ -32,8 +33,8 @@ _HEADER = struct.Struct(">4sH32s")
 _KINDS = {BUNDLE_MAGIC: "bundle", MAP_MAGIC: "source map", RUN_MAGIC: "recorded run"}
 
 
-@frozen
-class Selection:
+@frozen(repr=False)
+class Selection(SharedRepr):
     """One runnable case of a bundle, with its part of the source map unless that was stripped."""
 
     case: Case

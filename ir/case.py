@@ -5,10 +5,11 @@ from typing import Any
 from attrs import Factory, frozen
 
 from .program import Program
+from .reprs import SharedRepr
 
 
-@frozen
-class Case:
+@frozen(repr=False)
+class Case(SharedRepr):
     """A program, with how to run it and what to expect as plain data in `scenario`.
 
     `errors` and `warnings` are the codes that compiling it gave. It has no program if it failed

@@ -1,6 +1,7 @@
 """The IR's records to plain data and back, by cattrs. No value is taken for one of another type."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -24,15 +25,17 @@ def exactly(kind: type[T], value: Any) -> T:
 
 def structure(data: Any, hint: Any, *, closed: bool = True) -> Any:
     """Raises ValueError with the first fault. Unless `closed`, unknown keys are passed over."""
-    try:
-        return _converter(closed).structure(data, hint)
+    with suppress(ForbiddenExtraKeysError, KeyError, TypeError, ValueError):
+        return _converter(closed, detailed=False).structure(data, hint)
+    try:  # The hooks that keep a fault's path take longer to generate, and to run.
+        return _converter(closed, detailed=True).structure(data, hint)
     except (BaseValidationError, ForbiddenExtraKeysError, TypeError) as error:
         fault, _, path = transform_error(error, "", _described)[0].rpartition(" @ ")
         raise ValueError(f"`{path[1:]}`: {fault}" if path else fault) from None
 
 
 def unstructure(record: Any) -> Any:
-    return _converter(True).unstructure(record)
+    return _converter(closed=True, detailed=False).unstructure(record)
 
 
 def _described(error: BaseException, _: object) -> str:
@@ -43,8 +46,10 @@ def _described(error: BaseException, _: object) -> str:
 
 
 @cache
-def _converter(closed: bool) -> Converter:
-    converter = Converter(omit_if_default=True, forbid_extra_keys=closed)
+def _converter(closed: bool, detailed: bool) -> Converter:
+    converter = Converter(
+        omit_if_default=True, forbid_extra_keys=closed, detailed_validation=detailed
+    )
 
     def record(cls: type) -> Hook:
         names = (field.name for field in fields(resolve_types(cls)))

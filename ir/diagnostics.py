@@ -5,6 +5,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
+from .reprs import SharedRepr
 from .source import Location, Source, Span
 from .text import printable, width
 
@@ -15,16 +16,16 @@ _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "margin": "1;34"
 _CONTEXT = 60  # Characters shown on each side of a span, since a line may be a whole JSON file.
 
 
-@frozen
-class Note:
+@frozen(repr=False)
+class Note(SharedRepr):
     """A further fact. With a span, it is shown as "`text` at file:line:column"."""
 
     text: str
     span: Span | None = None
 
 
-@frozen
-class Diagnostic:
+@frozen(repr=False)
+class Diagnostic(SharedRepr):
     """`message` states the fault and makes sense alone; advice goes in `help`."""
 
     code: str

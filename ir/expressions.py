@@ -5,6 +5,8 @@ from typing import Any
 
 from attrs import frozen, resolve_types
 
+from .reprs import SharedRepr
+
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
 ARITHMETIC = ("+", "-", "*", "/", "//", "%")
 
@@ -17,8 +19,8 @@ ARITY: dict[str, int | None] = {
 """How many operands each operator takes. Those of `dict` alternate between key and value."""
 
 
-@frozen
-class Expr:
+@frozen(repr=False)
+class Expr(SharedRepr):
     """An operator and its operands. `value` is the value of a `const`, or the name of a `field`."""
 
     op: str

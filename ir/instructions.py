@@ -16,6 +16,7 @@ from typing import Any, Literal, NewType, get_args
 from attrs import frozen
 
 from .expressions import Expr
+from .reprs import SharedRepr
 
 Offset = NewType("Offset", int)
 """A distance from the instruction that holds it."""
@@ -31,36 +32,36 @@ OnSuspend = Literal["cancel", "wait"]
 VariableReducer = Literal["lastWrite", "accumulator", "counter"]
 
 
-@frozen
-class Call:
+@frozen(repr=False)
+class Call(SharedRepr):
     """Call the import `name` with the state, and add its result to the pending update."""
 
     name: str
     config: Any = None
 
 
-@frozen
-class Update:
+@frozen(repr=False)
+class Update(SharedRepr):
     """Add constant values to the pending update."""
 
     values: dict[str, Any]
 
 
-@frozen
-class Compute:
+@frozen(repr=False)
+class Compute(SharedRepr):
     """Add the values of expressions, all over the same state, to the pending update."""
 
     values: dict[str, Expr]
 
 
-@frozen
-class Arm:
+@frozen(repr=False)
+class Arm(SharedRepr):
     test: Expr
     target: Offset
 
 
-@frozen
-class Commit:
+@frozen(repr=False)
+class Commit(SharedRepr):
     """End a node: merge the pending update through the reducers, then follow the node's edge.
 
     The edge leads to the first arm whose test holds for the merged state, else to `otherwise`.
@@ -70,8 +71,8 @@ class Commit:
     arms: tuple[Arm, ...] = ()
 
 
-@frozen
-class Trap:
+@frozen(repr=False)
+class Trap(SharedRepr):
     """Fail the node whose edge leads here. A `value` is shown after the message."""
 
     category: str
@@ -79,23 +80,23 @@ class Trap:
     value: Expr | None = None
 
 
-@frozen
-class Enter:
+@frozen(repr=False)
+class Enter(SharedRepr):
     """Open a frame whose state is the schema's defaults and `inputs` from the current state."""
 
     schema: int
     inputs: Copies = ()
 
 
-@frozen
-class Leave:
+@frozen(repr=False)
+class Leave(SharedRepr):
     """Close the frame of the matching `Enter`, and add `outputs` to the pending update."""
 
     outputs: Copies = ()
 
 
-@frozen
-class FanOut:
+@frozen(repr=False)
+class FanOut(SharedRepr):
     """Run the range that follows once per instance, each in its own frame, then go to `end`.
 
     There is an instance for each of `items`, or there are `count` of them. Each returns an
@@ -119,8 +120,8 @@ class FanOut:
     on_suspend: OnSuspend = "cancel"
 
 
-@frozen
-class Branch:
+@frozen(repr=False)
+class Branch(SharedRepr):
     """One range of a `Fork`. With no schema it reads the parent's state and writes its fields."""
 
     start: Offset
@@ -130,8 +131,8 @@ class Branch:
     when: Expr | None = None
 
 
-@frozen
-class Fork:
+@frozen(repr=False)
+class Fork(SharedRepr):
     """Run the branches at once, add their updates in order to the pending one, and go to `end`."""
 
     end: Offset
@@ -141,8 +142,8 @@ class Fork:
     on_suspend: OnSuspend = "cancel"
 
 
-@frozen
-class Wrap:
+@frozen(repr=False)
+class Wrap(SharedRepr):
     """Call the middleware `name`, whose `next` runs the range that follows, then go to `end`.
 
     Its result joins the pending update. `uses` names the imports that it calls back.
@@ -154,18 +155,18 @@ class Wrap:
     uses: tuple[str, ...] = ()
 
 
-@frozen
-class Return:
+@frozen(repr=False)
+class Return(SharedRepr):
     """End the range of a `FanOut`, a `Branch` or a `Wrap`, whose result is the pending update."""
 
 
-@frozen
-class Halt:
+@frozen(repr=False)
+class Halt(SharedRepr):
     """End the run, whose result is the state."""
 
 
-@frozen
-class Wire:
+@frozen(repr=False)
+class Wire(SharedRepr):
     """From an `output` to an `input` of the node at place `target`. Place 0 is the run's result."""
 
     output: str
@@ -173,8 +174,8 @@ class Wire:
     input: str
 
 
-@frozen
-class Variable:
+@frozen(repr=False)
+class Variable(SharedRepr):
     """One state of a container. It goes back to `initial` on each of the signals `reset_on`."""
 
     name: str
@@ -194,8 +195,8 @@ class Variable:
         return None
 
 
-@frozen
-class Container:
+@frozen(repr=False)
+class Container(SharedRepr):
     """State that granted nodes share. `id` is flat, and `name` is the id in its own graph."""
 
     id: str
@@ -203,16 +204,16 @@ class Container:
     variables: tuple[Variable, ...] = ()
 
 
-@frozen
-class Start:
+@frozen(repr=False)
+class Start(SharedRepr):
     """Begin a canvas program: make its containers, and deliver the run's input along `wires`."""
 
     wires: tuple[Wire, ...] = ()
     containers: tuple[Container, ...] = ()
 
 
-@frozen
-class Take:
+@frozen(repr=False)
+class Take(SharedRepr):
     """Fire a node, whose inbox becomes its inputs; or go to `skip` if it is not ready.
 
     It is ready when the inbox has every `required` port and is not empty. An `entry` has no wire,
@@ -229,16 +230,16 @@ class Take:
     latch: bool = False
 
 
-@frozen
-class Send:
+@frozen(repr=False)
+class Send(SharedRepr):
     """End a canvas node: deliver its outputs along `wires`, in order, and go to `then`."""
 
     wires: tuple[Wire, ...] = ()
     then: Offset = Offset(1)
 
 
-@frozen
-class Loop:
+@frozen(repr=False)
+class Loop(SharedRepr):
     """Fire an iterIn, or go to its `Repeat` at `end` if no slot is filled.
 
     Its outputs are `step` and the slots that are not null. Only `persistent` slots stay filled.
@@ -248,8 +249,8 @@ class Loop:
     persistent: tuple[str, ...] = ()
 
 
-@frozen
-class Repeat:
+@frozen(repr=False)
+class Repeat(SharedRepr):
     """Fire an iterOut, and go on to the `Send` that leads back to its `Loop`.
 
     On `stop`, or after `budget` iterations, go to the `Send` at `done` with `final_` outputs. If

@@ -2,6 +2,8 @@
 
 from attrs import frozen
 
+from .reprs import SharedRepr
+
 # Python's stack sets these two, so they cannot be raised.
 VALUE_DEPTH = 200
 EXPRESSION_DEPTH = 100
@@ -13,8 +15,8 @@ GRAPH_EXPANSION = 2_000_000
 """Some parts of a graph cost something for every node. This bounds parts times nodes."""
 
 
-@frozen(kw_only=True)
-class Limits:
+@frozen(kw_only=True, repr=False)
+class Limits(SharedRepr):
     """The adjustable limits. docs/limits.md explains each."""
 
     source_bytes: int = 32 * 2**20

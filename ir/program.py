@@ -7,6 +7,7 @@ from typing import Literal
 from attrs import frozen
 
 from .instructions import Commit, FanOut, Fork, Instruction
+from .reprs import SharedRepr
 from .types import Schema
 
 ROOT = 0
@@ -18,8 +19,8 @@ PlaceKind = Literal["graph", "node", "subgraph", "fan_out", "branches", "branch"
 Dialect = Literal["fixture", "canvas"]
 
 
-@frozen
-class Place:
+@frozen(repr=False)
+class Place(SharedRepr):
     """One inlined copy of a source node. `subgraph` names the graph that it holds, if any.
 
     A run that was saved under one of the names `renamed_from` goes on here.
@@ -35,8 +36,8 @@ class Place:
 ROOT_PLACE = Place(ROOT, "", "graph")
 
 
-@frozen
-class Program:
+@frozen(repr=False)
+class Program(SharedRepr):
     """`place_at[address]` indexes `places`, where a parent comes before its children.
 
     Execution starts at address 0, in a frame of `schemas[0]`.

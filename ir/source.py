@@ -10,12 +10,14 @@ from itertools import chain
 
 from attrs import frozen
 
+from .reprs import SharedRepr
+
 Span = tuple[int, int]
 """Offsets, in characters, of the first character and of the one after the last."""
 
 
-@frozen
-class Location:
+@frozen(repr=False)
+class Location(SharedRepr):
     """A place as editors name it: line and column count from 1, in characters."""
 
     file: str
@@ -26,8 +28,8 @@ class Location:
         return f"{self.file}:{self.line}:{self.column}"
 
 
-@frozen
-class Source:
+@frozen(repr=False)
+class Source(SharedRepr):
     """A file's decoded text, with `\\n` as its only line break, and the files that it imports.
 
     All share one range of offsets, in which each file begins one past the end of the one before.

@@ -7,6 +7,7 @@ from typing import overload
 
 from attrs import field, frozen
 
+from .reprs import SharedRepr
 from .source import Source, Span
 
 
@@ -44,8 +45,8 @@ def _spans(spans: Iterable[Span]) -> Spans:
     return spans if isinstance(spans, Spans) else Spans(tuple(chain.from_iterable(spans)))
 
 
-@frozen
-class ProgramMap:
+@frozen(repr=False)
+class ProgramMap(SharedRepr):
     """A span for each instruction; and for each place, that of its name and of its whole text.
 
     With the program's inlining tree, this gives the span of every node that inlined an instruction.
@@ -56,8 +57,8 @@ class ProgramMap:
     extents: Spans = field(default=Spans(()), converter=_spans)
 
 
-@frozen
-class SourceMap:
+@frozen(repr=False)
+class SourceMap(SharedRepr):
     """The embedded source, and one map for each case of the bundle."""
 
     source: Source

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from attrs import frozen, resolve_types
 
+from .reprs import SharedRepr
 from .text import brief, did_you_mean, listed
 
 SCALARS: dict[str, tuple[type, ...]] = {
@@ -29,8 +30,8 @@ ReducerName = Literal[
 Presence = Literal["default", "required", "optional"]
 
 
-@frozen
-class Type:
+@frozen(repr=False)
+class Type(SharedRepr):
     """A scalar, `list<T>`, `dict<K,V>` or the name of a `Typedef`. Any other admits any value."""
 
     name: str
@@ -60,8 +61,8 @@ class Type:
 ANY = resolve_types(Type)("any")
 
 
-@frozen
-class Reducer:
+@frozen(repr=False)
+class Reducer(SharedRepr):
     """How an update meets a field's value. `max_len` and `key` configure the last three."""
 
     name: ReducerName = "last_write_wins"
@@ -82,8 +83,8 @@ class Reducer:
         return None
 
 
-@frozen
-class Field:
+@frozen(repr=False)
+class Field(SharedRepr):
     """A field starts as its default, must be given, or is absent until something writes it."""
 
     name: str
@@ -93,8 +94,8 @@ class Field:
     default: Any = None
 
 
-@frozen
-class Typedef:
+@frozen(repr=False)
+class Typedef(SharedRepr):
     """An enum, if it has `members`. Else a record: a mapping that has only the keys of `fields`."""
 
     name: str
@@ -109,8 +110,8 @@ class Typedef:
 Types = Mapping[str, Typedef]
 
 
-@frozen
-class Schema:
+@frozen(repr=False)
+class Schema(SharedRepr):
     """The fields of one graph. An `open` schema also admits any other field, of any type."""
 
     fields: tuple[Field, ...] = ()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import Factory, evolve, frozen
 
+from ..ir.reprs import SharedRepr
 from ..ir.source import Location
 from .machine.run import Run
 from .machine.suspension import Descriptor
@@ -17,8 +18,8 @@ Outcome = Literal["completed", "suspended", "crashed"]
 """Only a replay gives `crashed`, for a run whose record breaks off."""
 
 
-@frozen
-class Pause:
+@frozen(repr=False)
+class Pause(SharedRepr):
     """A node that waits for a signal. `trace` has its instances, as in `each[2] > ask`."""
 
     id: str
@@ -28,8 +29,8 @@ class Pause:
     location: Location | None
 
 
-@frozen
-class Result:
+@frozen(repr=False)
+class Result(SharedRepr):
     """A run that did not fail. `records` holds what timing and `ctx.record` collected.
 
     If it is suspended, `state` is the outermost graph's so far, and `pauses` are those pending.

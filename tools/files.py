@@ -20,7 +20,7 @@ SOURCE_SUFFIXES = (".yaml", ".yml", ".json", ".fxir")
 BUNDLE_SUFFIX, RUN_SUFFIX = ".fxb", ".fxrun"
 
 
-@frozen
+@frozen(repr=False)
 class Found:
     """A file that was named, or that lies at the path `within` a folder that was."""
 

@@ -37,7 +37,7 @@ from ..program import ROOT, Program
 _KIND_OF_HOLDER = {Enter: "subgraph", FanOut: "fan_out", Fork: "branches"}
 
 
-@frozen
+@frozen(repr=False)
 class Fault:
     address: int | None
     message: str
@@ -46,7 +46,7 @@ class Fault:
         return self.message if self.address is None else f"at {self.address}: {self.message}"
 
 
-@frozen
+@frozen(repr=False)
 class Use:
     """An instruction, with the schema of its frame and of the frame around that."""
 

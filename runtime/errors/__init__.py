@@ -11,6 +11,7 @@ from attrs import frozen
 from ...ir.diagnostics import Diagnostic, Note
 from ...ir.errors import FixirError
 from ...ir.program import PlaceKind
+from ...ir.reprs import SharedRepr
 from ...ir.source import Location, Source, Span
 from ...ir.text import printable_lines
 from ..values import State, detached
@@ -51,8 +52,8 @@ class Abort(BaseException):
         self.error = error
 
 
-@frozen
-class TraceFrame:
+@frozen(repr=False)
+class TraceFrame(SharedRepr):
     """One node on the way to a failure. `instance` is the index within it, if it is a fan-out."""
 
     name: str

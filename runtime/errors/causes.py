@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from ...ir.errors import FixirError
+from ...ir.reprs import SharedRepr
 
 CARRIERS = ("node_exception", "parallel_branches_branch_failed")
 TRANSIENT_CATEGORIES = (
@@ -19,15 +20,15 @@ class TransientError(Exception):
     transient = True
 
 
-@frozen
-class CauseLink:
+@frozen(repr=False)
+class CauseLink(SharedRepr):
     category: str | None
     message: str
     carrier: bool
 
 
-@frozen
-class CauseChain:
+@frozen(repr=False)
+class CauseChain(SharedRepr):
     """Every link, outermost first, and the category and message that best describe the whole."""
 
     chain: tuple[CauseLink, ...]

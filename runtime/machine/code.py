@@ -28,7 +28,7 @@ FALLBACK = "*"
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
-@frozen
+@frozen(repr=False)
 class Callee:
     """A handler. One that is `blocking` gets a thread in a `concurrent` strand."""
 
@@ -159,7 +159,7 @@ Operation = (
 """`Leave`, `Return` and `Halt` have nothing to link, and stay the IR's own."""
 
 
-@frozen(kw_only=True)
+@frozen(kw_only=True, repr=False)
 class LinkOptions:
     """What the host gave to `link`, other than handlers. A worker links with the same."""
 

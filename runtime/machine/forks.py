@@ -19,14 +19,14 @@ from .run import Execute, Run
 from .suspension import Descriptor, Suspend
 
 
-@frozen
+@frozen(repr=False)
 class Failed:
     """The outcome of a member whose error was collected."""
 
     category: str
 
 
-@frozen
+@frozen(repr=False)
 class Waiting:
     """The outcome, for now, of a member that has paused."""
 

@@ -86,7 +86,7 @@ class Frame:
         return frame
 
 
-@frozen
+@frozen(repr=False)
 class Scope:
     """What the middleware around a range has settled for it.
 

@@ -10,6 +10,7 @@ from attrs import Factory, define, field, frozen, setters
 
 from ...ir.limits import Limits
 from ...ir.program import Program
+from ...ir.reprs import SharedRepr
 from ..state.copies import Copier
 from ..values import Lend, State, Update, settled
 from .clock import Clock
@@ -35,8 +36,8 @@ def current_session_id() -> str | None:
     return SESSION_ID.get()
 
 
-@frozen
-class DrainSummary:
+@frozen(repr=False)
+class DrainSummary(SharedRepr):
     undelivered_count: int
     timeout_reached: bool
 

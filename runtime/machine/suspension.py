@@ -4,12 +4,13 @@ from typing import Any
 
 from attrs import Factory, define, frozen
 
+from ...ir.reprs import SharedRepr
 from ..values import State, Update
 from .frames import Frame
 
 
-@frozen
-class Descriptor:
+@frozen(repr=False)
+class Descriptor(SharedRepr):
     """What a suspended run waits for."""
 
     signal_id: str

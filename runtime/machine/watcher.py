@@ -18,7 +18,7 @@ Hold = Awaitable[Any] | None
 """What a strand must wait for before later watchers are told, and before it goes on."""
 
 
-@frozen
+@frozen(repr=False)
 class Isolation:
     """An error that the node at `place` survived, with `update` in place of its own."""
 

@@ -30,7 +30,7 @@ def check_store_is_for_replay(arguments: argparse.Namespace) -> None:
         raise _misuse(arguments, "here --store goes with --replay")
 
 
-@frozen
+@frozen(repr=False)
 class Target:
     arguments: argparse.Namespace
     bundle: Bundle
