@@ -189,6 +189,9 @@ class _Linker:
 
     def _computation(self, op: ops.Compute) -> Evaluate:
         formulas = [(name, self._expression(expr)) for name, expr in op.values.items()]
+        if len(formulas) == 1:  # As at the end of most fan-out instances.
+            [(only, formula)] = formulas
+            return lambda state: {only: formula(state)}
 
         def compute(state: State) -> Update:
             update = {}

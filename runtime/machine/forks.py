@@ -8,6 +8,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from ...ir.instructions import FanOut, Fork
+from ...ir.reprs import SharedRepr
 from ...ir.text import brief, listed, printable
 from ..errors import Abort, Fault, RunError
 from ..values import ATOMS, State, Update, detached
@@ -20,14 +21,14 @@ from .suspension import Descriptor, Suspend
 
 
 @frozen(repr=False)
-class Failed:
+class Failed(SharedRepr):
     """The outcome of a member whose error was collected."""
 
     category: str
 
 
 @frozen(repr=False)
-class Waiting:
+class Waiting(SharedRepr):
     """The outcome, for now, of a member that has paused."""
 
     descriptor: Descriptor

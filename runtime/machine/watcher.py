@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import frozen
 
+from ...ir.reprs import SharedRepr
 from ..errors import RunError
 from ..errors.causes import CauseChain
 from ..values import State, Update
@@ -19,7 +20,7 @@ Hold = Awaitable[Any] | None
 
 
 @frozen(repr=False)
-class Isolation:
+class Isolation(SharedRepr):
     """An error that the node at `place` survived, with `update` in place of its own."""
 
     place: int

@@ -23,11 +23,12 @@ def difference(
     A mapping adds entries, and a list adds items. A list that changed in other ways, and mostly
     stayed, has a mapping: the start and stop of the slice that it keeps, and then items by index.
     """
-    assigned, added, kept = {}, {}, 0
+    assigned, added, kept = {}, {}, len(new)
     for name, value in new.items():
-        before = old.get(name, _ABSENT)
-        kept += before is not _ABSENT
-        if before is value or (same is not is_ and same(before, value)):
+        if (before := old.get(name, _ABSENT)) is value:
+            continue
+        kept -= before is _ABSENT
+        if same is not is_ and same(before, value):
             continue
         if type(value) in _CONTAINERS and (more := _growth(before, value, same)) is not None:
             added[name] = more

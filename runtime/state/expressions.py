@@ -53,6 +53,8 @@ def link_expression(expr: Expr, limits: Limits) -> Evaluate:
             if expr.op in _COMPARISONS and not isinstance(value, _CONTAINERS):
                 binary = _COMPARISONS[expr.op]
             return _field_with_constant(binary, name, value)
+        case Expr("field", _, one), Expr("field", _, other) if expr.op in _COMPARISONS:
+            return _compare_fields(expr.op, one, other)
     return lambda state: binary(left(state), right(state))
 
 
@@ -70,6 +72,17 @@ def _field_with_constant(binary: Callable[[Any, Any], Any], name: str, constant:
     def evaluate(state: State) -> Any:
         value = state.get(name)
         return binary(value if type(value) is int else settled(_stored(name, state)), constant)
+
+    return evaluate
+
+
+def _compare_fields(op: str, one: str, other: str) -> Evaluate:
+    """The same, for a loop whose bound is in the state."""
+    integers, values, left, right = _COMPARISONS[op], _BINARY[op], _field(one), _field(other)
+
+    def evaluate(state: State) -> Any:
+        a, b = state.get(one), state.get(other)
+        return integers(a, b) if type(a) is type(b) is int else values(left(state), right(state))
 
     return evaluate
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import chain, repeat
+from sys import intern
 from typing import Any
 
 from ...ir.instructions import Copies
@@ -77,15 +78,17 @@ class LinkedSchema:
         self.declared = schema
         self._take = detached if copy else plain
         self._longest = limits.list_length
-        self._slots = {field.name: _Slot(field, schema.typedefs) for field in schema.fields}
-        self._defaults = {f.name: f.default for f in schema.fields if f.presence == "default"}
-        self._required = [field.name for field in schema.fields if field.presence == "required"]
-        self.reduced = {f.name for f in schema.fields if f.reducer.name != "last_write_wins"}
+        # The literals in handlers are interned too, so a lookup need not compare characters.
+        fields = {intern(field.name): field for field in schema.fields}.items()
+        self._slots = {name: _Slot(field, schema.typedefs) for name, field in fields}
+        self._defaults = {name: f.default for name, f in fields if f.presence == "default"}
+        self._required = [name for name, field in fields if field.presence == "required"]
+        self.reduced = {name for name, f in fields if f.reducer.name != "last_write_wins"}
         """The fields whose value an update does not simply replace."""
         # A value of exactly this class needs no copy, no reducer and no further check.
         self._direct = {
-            field.name: SCALARS[field.type.name][0]
-            for field in schema.fields
+            name: SCALARS[field.type.name][0]
+            for name, field in fields
             if field.type.name in SCALARS and field.reducer.name == "last_write_wins"
         }
 

@@ -70,16 +70,20 @@ class Writer:
     def save(self) -> Hold:
         if self.failure is not None:
             raise self.failure
-        entry, tape = self._take()
+        entry = self._encode([time(), *self.pending])
+        self.pending.clear()
         self._room -= len(entry)
         if folds := self._room < 0 and self.is_open:
             self._room = _LEAST_GROWTH
             self.named.clear()
         if folds or not self.is_inline or self._opening is not None:
-            job = self._guarded(self._append(entry, tape, folds))
+            job = self._guarded(self._append(entry, _taken(self.tape), folds))
             return without_loop(job) if self.is_inline else self._store.in_turn(job)
         try:  # The usual save, in a tenth less time than as a job.
-            self._store.at_once("append", self.summary.id, entry, *_chunk(tape))
+            if self.tape:
+                self._store.at_once("append", self.summary.id, entry, *_chunk(_taken(self.tape)))
+            else:
+                self._store.append_at_once(self.summary.id, entry)
         except BaseException as failure:
             self.failure = failure
             raise
@@ -87,19 +91,13 @@ class Writer:
 
     def fold(self, **changes: Any) -> Awaitable[Progress]:
         """Save what is pending and change the summary, as one write of a snapshot."""
-        entry, tape = self._take()
+        entry, tape = self._encode([time(), *_taken(self.pending)]), _taken(self.tape)
         self.named.clear()
         return self._store.in_turn(self._guarded(self._fold([entry], tape, changes)))
 
     def amend(self, tape: list[bytes], **changes: Any) -> Awaitable[None]:
         """Change the summary alone, unless the run has been saved as ended by then."""
         return self._store.in_turn(self._amend(tape, changes))
-
-    def _take(self) -> tuple[bytes, list[bytes]]:
-        entry, tape = self._encode([time(), *self.pending]), self.tape.copy()
-        self.pending.clear()
-        self.tape.clear()
-        return entry, tape
 
     async def _guarded(self, job: Coroutine[Any, Any, T]) -> T:
         try:
@@ -160,6 +158,13 @@ def _with_pauses(
     if more.get("status") == "suspended":
         more = more | {key: pauses[0][key] for key in pauses[0] if key != "id"}
     return evolve(summary, saved_at=time(), pauses=pauses, **more)
+
+
+def _taken(items: list[T]) -> list[T]:
+    """Empty the list in place, since others hold it too."""
+    taken = items.copy()
+    items.clear()
+    return taken
 
 
 def _chunk(tape: list[bytes]) -> tuple[bytes, ...]:

@@ -61,7 +61,7 @@ class Access:
 
     def __init__(self, store: Any, may_block: bool, create: bool = True) -> None:
         self._given, self._create = store, create
-        self._store = None if isinstance(store, str | os.PathLike) else store
+        self._store: Any = None if isinstance(store, str | os.PathLike) else store
         self._is_async = is_async(store)
         self._may_block = may_block or getattr(store, "instant", type(store) is MemoryStore)
         self.is_inline = self._may_block and not self._is_async
@@ -138,6 +138,11 @@ class Access:
         """Call a method of a store that has no `async` ones, in this thread."""
         result = getattr(self._opened(), method)(*arguments)
         return result if result is None else without_loop(awaited(result, has_loop=False))
+
+    def append_at_once(self, run_id: str, entry: bytes) -> None:
+        """`at_once` for the call that every step makes, once the store is open."""
+        if (result := self._store.append(run_id, entry)) is not None:
+            without_loop(awaited(result, has_loop=False))
 
     def in_turn(self, job: Coroutine[Any, Any, T]) -> Awaitable[T]:
         """An inline job begins when it is awaited. Any other is queued at once."""
