@@ -13,7 +13,7 @@ from .errors import Abort, Fault, RunError
 from .machine.code import Linked
 from .machine.coroutines import on_new_loop, without_loop
 from .machine.forks import Group, Instances
-from .machine.frames import Frame, Scope
+from .machine.frames import Frame, Scope, new_frame
 from .machine.hooks import tell
 from .machine.host import LocalHost
 from .machine.interpreter import execute
@@ -215,7 +215,7 @@ class Invocation(LocalHost):
 
     async def _execute(self, address: int, state: State) -> Result:
         run, hooks = self.run, self.run.hooks
-        frame = Frame(None, ROOT, run.linked.schemas[0], {}, run.strand(self.offloads))
+        frame = new_frame(None, ROOT, run.linked.schemas[0], {}, run.strand(self.offloads))
         if SESSION_ID.get() != run.session_id:
             SESSION_ID.set(run.session_id)
         outcome: State | BaseException = state

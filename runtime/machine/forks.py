@@ -13,7 +13,7 @@ from ...ir.text import brief, listed, printable
 from ..errors import Abort, Fault, RunError
 from ..values import ATOMS, State, Update, detached
 from . import code
-from .frames import Frame, Scope, Strand
+from .frames import Frame, Scope, Strand, new_frame
 from .hooks import tell, tell_and_wait
 from .locations import located
 from .run import Execute, Run
@@ -224,7 +224,9 @@ class Instances(Group):
         if self.op.item_field is not None:
             state = state.copy()
             state[self.op.item_field] = item
-        frame = Frame(self.frame, self.place, self.schema, self.state, self._strand(), index, item)
+        frame = new_frame(
+            self.frame, self.place, self.schema, self.state, self._strand(), index, item
+        )
         return frame, self.pc + 1, state
 
     def admit(self, frame: Frame, pc: int, state: State) -> None:
@@ -279,7 +281,7 @@ class Branches(Group):
         branch, schema, outer = self.op.branches[index], self.schemas[index], self.frame.schema
         state = schema.project(branch.inputs, self.state, outer) if schema else self.state
         strand = self.run.strand(*self.strand_flags())
-        frame = Frame(self.frame, self.places[index], schema or outer, self.state, strand)
+        frame = new_frame(self.frame, self.places[index], schema or outer, self.state, strand)
         return frame, self.pc + branch.start, state
 
     def identity(self, index: int) -> tuple[str, Any]:

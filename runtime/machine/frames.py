@@ -35,9 +35,9 @@ class Strand:
     """Its part of the run's record. A member's strand starts with that of its fork."""
 
 
-@define(eq=False, repr=False)
+@define(eq=False, repr=False, init=False)
 class Frame:
-    """One activation of a graph, opened by the node or branch at `place`.
+    """One activation of a graph, opened by the node or branch at `place`. `new_frame` makes one.
 
     `outer` is the parent's state at that moment. A fan-out instance has an `index` and an `item`.
     The frame's own state is not here: it changes at every step, so the interpreter holds it.
@@ -48,22 +48,22 @@ class Frame:
     schema: LinkedSchema
     outer: State
     strand: Strand
-    index: int | None = None
-    item: Any = None
-    pending: Update | None = None
+    index: int | None
+    item: Any
+    pending: Update | None
     """What the parent's node had added to its update before it opened this frame. For a `call`
     branch, that is what signals have given it."""
 
     # Kept only while something watches the run: where the current node is, its step and attempt.
-    pc: int = 0
-    node: int = ROOT
-    step: int = 0
-    attempt: int = 0
-    resume_at: tuple[int, State] | None = None
+    pc: int
+    node: int
+    step: int
+    attempt: int
+    resume_at: tuple[int, State] | None
     """An address and a state to go on from instead of the frame's first node, as in a resume."""
-    update: Update | None = None
+    update: Update | None
     """At a commit, what the node has merged."""
-    track: Any = None
+    track: Any
     """What the run's checkpoints know of this frame."""
 
     def lineage(self) -> list["Frame"]:
@@ -84,6 +84,26 @@ class Frame:
         while frame is not None and frame.index is None:
             frame = frame.parent
         return frame
+
+
+def new_frame(
+    parent: Frame | None,
+    place: int,
+    schema: LinkedSchema,
+    outer: State,
+    strand: Strand,
+    index: int | None = None,
+    item: Any = None,
+    pending: Update | None = None,
+) -> Frame:
+    frame = Frame()  # Python calls an `__init__` by a slower way, and this is half of an `Enter`.
+    frame.parent, frame.place, frame.schema = parent, place, schema
+    frame.outer, frame.strand = outer, strand
+    frame.index, frame.item, frame.pending = index, item, pending
+    frame.pc, frame.node = 0, ROOT
+    frame.step = frame.attempt = 0
+    frame.resume_at = frame.update = frame.track = None
+    return frame
 
 
 @frozen(repr=False)

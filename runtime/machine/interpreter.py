@@ -13,7 +13,7 @@ from .code import Call, Commit, Compute, Enter, Fire, Guard, Send, Trap, Wrap
 from .context import Context
 from .coroutines import awaited, is_own_ending
 from .forks import group_of
-from .frames import Frame, Scope
+from .frames import Frame, Scope, new_frame
 from .hooks import tell, tell_and_wait
 from .locations import located
 from .run import Run
@@ -81,7 +81,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 pc += 1
             elif kind is Enter:
                 inner = op.schema.project(op.inputs, state, frame.schema)
-                frame = Frame(frame, place_at[pc], op.schema, state, strand, None, None, update)
+                frame = new_frame(frame, place_at[pc], op.schema, state, strand, None, None, update)
                 update, state = None, inner
                 if hooks is not None:
                     tell(hooks.enter, frame, state)

@@ -13,7 +13,7 @@ from ...ir.program import ROOT
 from ..errors import RunError
 from ..errors.causes import message_of
 from ..machine.forks import Group, Instances
-from ..machine.frames import Frame
+from ..machine.frames import Frame, new_frame
 from ..machine.metadata import Metadata, metadata_at
 from ..machine.reports import MetadataChange, ModelCall, Reported, ToolRun
 from ..machine.run import Run
@@ -201,7 +201,9 @@ class SpanTree(Watcher):
         if not isinstance(outcome, BaseException):
             self._leave_composites(0)
         if not self._holders:  # The input was refused, so no frame has opened.
-            self.enter(Frame(None, ROOT, self._run.linked.schemas[0], {}, self._run.strand()), {})
+            self.enter(
+                new_frame(None, ROOT, self._run.linked.schemas[0], {}, self._run.strand()), {}
+            )
         root = next(iter(self._holders.values()))
         if shown := self._options.langfuse:
             status = "suspended" if isinstance(outcome, Suspend) else "failed"

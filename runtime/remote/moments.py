@@ -10,7 +10,7 @@ from typing import Any
 
 from ..interceptors import tape
 from ..machine.forks import Group, Instances, group_of
-from ..machine.frames import Frame, Scope
+from ..machine.frames import Frame, Scope, new_frame
 from ..machine.hooks import Hook, tell
 from ..machine.reports import Reported
 from ..machine.suspension import Suspend
@@ -114,7 +114,7 @@ async def replay(group: Instances, entries: list[Entry], steps: int) -> None:
                 strand = frame.strand
                 if flags is not None:
                     strand = run.strand(strand.concurrent or flags[0], flags[1])
-                frames[inner] = Frame(
+                frames[inner] = new_frame(
                     frame, place, run.linked.schemas[schema], outer, strand, *rest
                 )
             case "fork":

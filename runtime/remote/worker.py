@@ -18,7 +18,7 @@ from ..interceptors.tape import Tape
 from ..machine.code import FanOut, Linked
 from ..machine.coroutines import on_new_loop
 from ..machine.forks import Group, Instances, Outcome
-from ..machine.frames import Frame, Scope
+from ..machine.frames import Frame, Scope, new_frame
 from ..machine.host import LocalHost
 from ..machine.interpreter import execute
 from ..machine.run import SESSION_ID, Execute, Run, Stop
@@ -149,9 +149,9 @@ class _Share(Instances):
         schemas, fan_out = run.linked.schemas, run.linked.code[batch.pc]
         assert isinstance(fan_out, FanOut)
         strand = run.strand(collecting=batch.collecting)
-        frame = Frame(None, ROOT, schemas[0], {}, strand)
+        frame = new_frame(None, ROOT, schemas[0], {}, strand)
         for place, schema, index in batch.lineage:
-            frame = Frame(frame, place, schemas[schema], {}, strand, index)
+            frame = new_frame(frame, place, schemas[schema], {}, strand, index)
         Group.__init__(self, run, frame, batch.pc, {}, Scope(batch.attempt), fan_out.op)
         self.hold(fan_out, batch.items, len(batch.indices), batch.width, batch.shared)
         self._indices = batch.indices
