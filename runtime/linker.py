@@ -17,6 +17,7 @@ from ..ir.expressions import Expr
 from ..ir.text import did_you_mean
 from .errors import LinkError
 from .machine import code
+from .machine.boundaries import specialize_boundaries
 from .machine.code import (
     FALLBACK,
     Callee,
@@ -139,7 +140,10 @@ class _Linker:
         self.needs_loop = any(
             type(op) in (ops.Wrap, ops.FanOut, ops.Fork) for op in distinct.values()
         )
-        return list(map(linked.__getitem__, map(id, program)))
+        operations = list(map(linked.__getitem__, map(id, program)))
+        if any(type(op) is ops.Leave for op in distinct.values()):
+            specialize_boundaries(self.selection.program, operations, self.schemas)
+        return operations
 
     def canvas_node(self, call: ops.Call, function: Handler | None) -> Callee:
         return self._resolve(call.name, function, 1, self.callees, call)
@@ -177,7 +181,9 @@ class _Linker:
                 return code.Fork(op, tuple(schemas), tuple(guards))
             case ops.Trap():
                 return code.Trap(op, self._optional(op.value))
-            case ops.Leave() | ops.Return() | ops.Halt():
+            case ops.Leave():
+                return code.Leave(op.outputs)
+            case ops.Return() | ops.Halt():
                 return op
         raise AssertionError(f"the verifier admits no {op} in a fixture's program")
 

@@ -13,7 +13,7 @@ from attrs import frozen
 
 from ...ir import instructions
 from ...ir.bundle import Bundle, Selection
-from ...ir.instructions import Copies, Halt, Leave, Return
+from ...ir.instructions import Copies, Halt, Return
 from ...ir.limits import DEFAULT_LIMITS, Limits
 from ..state.expressions import Evaluate
 from ..state.schema import LinkedSchema
@@ -98,8 +98,19 @@ class Compute:
 
 @frozen(eq=False, repr=False)
 class Enter:
+    """The inputs `fit` if they need no check."""
+
     schema: LinkedSchema
     inputs: Copies
+    fit: bool = False
+
+
+@frozen(eq=False, repr=False)
+class Leave:
+    """With `onward`, the next `Commit` would only copy the outputs, and go that far from here."""
+
+    outputs: Copies
+    onward: int = 0
 
 
 @frozen(eq=False, repr=False)
@@ -156,7 +167,7 @@ class Send:
 Operation = (
     Call | Commit | Compute | Enter | Leave | Return | Wrap | FanOut | Fork | Trap | Halt
 ) | (Guard | Fire | Send)
-"""`Leave`, `Return` and `Halt` have nothing to link, and stay the IR's own."""
+"""`Return` and `Halt` have nothing to link, and stay the IR's own."""
 
 
 @frozen(kw_only=True, repr=False)

@@ -4,12 +4,12 @@ from time import monotonic
 from types import CoroutineType
 from typing import Any
 
-from ...ir.instructions import Halt, Leave, Return
+from ...ir.instructions import Halt, Return
 from ...ir.text import brief
 from ..errors import Fault, RunError
-from ..values import Prefix, State, StateView, Update, settled, view_of
+from ..values import State, StateView, Update, settled, view_of
 from .calls import as_update, call, wrap
-from .code import Call, Commit, Compute, Enter, Fire, Guard, Send, Trap, Wrap
+from .code import Call, Commit, Compute, Enter, Fire, Guard, Leave, Send, Trap, Wrap
 from .context import Context
 from .coroutines import awaited, is_own_ending
 from .forks import group_of
@@ -76,11 +76,14 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 if has_loop and (run.is_cancelled or monotonic() - run.last_turn > patience):
                     await after_handler(run, frame, scope, op.callee)
                 pc += 1
-            elif kind is Compute:
-                result = op.update(state)
-                pc += 1
             elif kind is Enter:
-                inner = op.schema.project(op.inputs, state, frame.schema)
+                if op.fit:
+                    inner = op.schema.defaults.copy()
+                    for name, field in op.inputs:
+                        if field in state:
+                            inner[name] = state[field]
+                else:
+                    inner = op.schema.project(op.inputs, state, frame.schema)
                 frame = new_frame(frame, place_at[pc], op.schema, state, strand, None, None, update)
                 update, state = None, inner
                 if hooks is not None:
@@ -88,13 +91,23 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 pc += 1
                 continue
             elif kind is Leave:
-                result = {}
-                for name, field in op.outputs:
-                    if field in state:
-                        value = state[field]
-                        result[name] = settled(value) if type(value) is Prefix else value
                 assert frame.parent is not None
-                frame, state, update = frame.parent, frame.outer, frame.pending
+                inner, state, update = state, frame.outer, frame.pending
+                frame = frame.parent
+                if op.onward and update is None and hooks is None:
+                    state = state.copy()
+                    for name, field in op.outputs:
+                        if field in inner:
+                            state[name] = inner[field]
+                    strand.steps += 1
+                    pc += op.onward
+                    continue
+                result = {
+                    name: settled(inner[field]) for name, field in op.outputs if field in inner
+                }
+                pc += 1
+            elif kind is Compute:
+                result = op.update(state)
                 pc += 1
             elif kind is Return:
                 return update or {}

@@ -22,6 +22,8 @@ from .metadata import Metadata, checked_metadata
 DEFAULT_MAX_STEPS = {"fixture": 100_000, "canvas": 10_000_000}
 """Budgets end a canvas graph's loops, so its limit is only for those that are absurd."""
 
+_REAL_CLOCK = Clock()
+
 SESSION_ID: ContextVar[str | None] = ContextVar("fixir.session_id", default=None)
 
 Execute = Callable[["Run", Frame, int, State, Scope], Coroutine[Any, Any, Update]]
@@ -79,7 +81,7 @@ class Run:
     correlation_id: str = Factory(lambda: str(uuid4()))
     session_id: str | None = None
     max_steps: int | None = None
-    clock: Clock = Factory(Clock)
+    clock: Clock = _REAL_CLOCK
     memory: dict[Any, Any] = Factory(dict)
     records: dict[str, list[Any]] = Factory(dict)
     resumed: bool = False

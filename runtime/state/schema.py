@@ -81,7 +81,7 @@ class LinkedSchema:
         # The literals in handlers are interned too, so a lookup need not compare characters.
         fields = {intern(field.name): field for field in schema.fields}.items()
         self._slots = {name: _Slot(field, schema.typedefs) for name, field in fields}
-        self._defaults = {name: f.default for name, f in fields if f.presence == "default"}
+        self.defaults = {name: f.default for name, f in fields if f.presence == "default"}
         self._required = [name for name, field in fields if field.presence == "required"]
         self.reduced = {name for name, f in fields if f.reducer.name != "last_write_wins"}
         """The fields whose value an update does not simply replace."""
@@ -117,7 +117,7 @@ class LinkedSchema:
 
     def create(self, given: Mapping[str, Any]) -> State:
         """Return the defaults overlaid with the host's values, which must include the required."""
-        state = self.overlay(self._defaults, given)
+        state = self.overlay(self.defaults, given)
         if self._required:
             self.require(state)
         return state
@@ -137,7 +137,7 @@ class LinkedSchema:
 
     def project(self, inputs: Copies, outer: State, source: "LinkedSchema") -> State:
         """Return the defaults overlaid with `inputs` from `outer`, a state of `source`."""
-        state = self._defaults.copy()
+        state = self.defaults.copy()
         for name, outer_name in inputs:
             if outer_name in outer:
                 state[name] = value = outer[outer_name]
@@ -146,6 +146,13 @@ class LinkedSchema:
                     if slot.meaning != source._slot(outer_name).meaning:
                         state[name] = slot.admit(settled(value))
         return state
+
+    def fits(self, copies: Copies, source: "LinkedSchema") -> bool:
+        """Tell whether each field may hold whatever the one that it is copied from may."""
+        own, other = self._slots, source._slots
+        return all(
+            a in own and b in other and own[a].meaning == other[b].meaning for a, b in copies
+        )
 
     def admit(self, name: str, value: Any) -> Any:
         """Return `value` if the field may hold it."""
