@@ -10,6 +10,7 @@ from attrs import frozen
 from ..ir.instructions import Halt, Instruction
 from ..ir.limits import Limits
 from ..ir.program import ROOT, ROOT_PLACE, Place, PlaceKind, Program
+from ..ir.reprs import SharedRepr
 from ..ir.source import Span
 from ..ir.sourcemap import ProgramMap
 from ..ir.types import Schema
@@ -21,15 +22,15 @@ OWNER = -1
 _COUNTLESS = 10**30
 
 
-@frozen
-class Cell:
+@frozen(repr=False)
+class Cell(SharedRepr):
     op: Instruction
     place: int
     span: Span
 
 
-@frozen
-class Hole:
+@frozen(repr=False)
+class Hole(SharedRepr):
     """Where `template` goes, inside the place `owner`, with places from `first_place` on.
 
     `copies` is the constant count of a fan-out around it.
@@ -41,8 +42,8 @@ class Hole:
     copies: int = 1
 
 
-@frozen
-class Site:
+@frozen(repr=False)
+class Site(SharedRepr):
     """A place of a template. `number` counts the places of earlier holes too."""
 
     number: int

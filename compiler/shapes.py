@@ -7,19 +7,20 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
+from ..ir.reprs import SharedRepr
 from ..ir.text import listed
 from .readers.data import boolean
 from .readers.tree import TWIN, Map, Scalar, Seq, Tree, describe, duplicate_key
 from .report import Report
 
 
-@frozen
-class Anything:
+@frozen(repr=False)
+class Anything(SharedRepr):
     pass
 
 
-@frozen
-class Leaf:
+@frozen(repr=False)
+class Leaf(SharedRepr):
     """A scalar. Any scalar is good as `text`, so that a node may be called `1` or `true`."""
 
     kind: Literal["text", "integer", "number", "boolean"]
@@ -28,18 +29,18 @@ class Leaf:
     maximum: int | None = None
 
 
-@frozen
-class Choice:
+@frozen(repr=False)
+class Choice(SharedRepr):
     options: tuple[str, ...]
 
 
-@frozen
-class ListOf:
+@frozen(repr=False)
+class ListOf(SharedRepr):
     item: "Shape"
 
 
-@frozen
-class MapOf:
+@frozen(repr=False)
+class MapOf(SharedRepr):
     """A mapping whose keys are names of the author's choosing. An error within one of its values
     names that, if there is a `noun` for them.
     """
@@ -48,8 +49,8 @@ class MapOf:
     noun: str = ""
 
 
-@frozen
-class Record:
+@frozen(repr=False)
+class Record(SharedRepr):
     """A mapping with known keys. `patterns` are globs for further keys, which hold anything."""
 
     noun: str
@@ -58,8 +59,8 @@ class Record:
     patterns: tuple[str, ...] = ()
 
 
-@frozen
-class Variants:
+@frozen(repr=False)
+class Variants(SharedRepr):
     """One of several records, chosen by the value of the key `tag`; `untagged` if it is absent."""
 
     tag: str
@@ -67,8 +68,8 @@ class Variants:
     untagged: "Record | MapOf | None" = None
 
 
-@frozen
-class Either:
+@frozen(repr=False)
+class Either(SharedRepr):
     """One shape for a scalar, one for a list and one for a mapping."""
 
     scalar: Leaf | Choice | None = None
@@ -76,8 +77,8 @@ class Either:
     map: MapOf | Record | Variants | None = None
 
 
-@frozen
-class Later:
+@frozen(repr=False)
+class Later(SharedRepr):
     """A part that is held to `shape` separately, so that its faults can be told from the rest."""
 
     shape: "Shape"
@@ -200,14 +201,15 @@ def _mapping(tree: Map, shape: Record | MapOf | Variants, report: Report) -> Map
     keys: dict[str, Scalar] = {}
     values: dict[str, Tree] = {}
     excused: list[str] = []
+    noun = shape.noun if isinstance(shape, MapOf) else ""
     for name, key in tree.keys.items():
         if name != key.text and name.endswith(TWIN):
             duplicate_key(key, tree.keys[key.text], report)
         elif part := _part(shape, name):
             faults_before = len(report)
             value = conform(tree.values[name], part, report, f"`{name}`")
-            if len(report) > faults_before and isinstance(shape, MapOf) and shape.noun:
-                report.blame(f"the {shape.noun} `{name}`", faults_before)
+            if noun and len(report) > faults_before:
+                report.blame(f"the {noun} `{name}`", faults_before)
             if value is None and isinstance(shape, MapOf) and isinstance(part, Record):
                 value = Map({}, {}, tree.values[name].span, damaged=True)  # The name still counts.
             if value is not None:
@@ -217,7 +219,7 @@ def _mapping(tree: Map, shape: Record | MapOf | Variants, report: Report) -> Map
             message = f"`{name}` is not a key of {shape.noun}"
             report.error("fixture_directive_unknown", message, key.span, help=help)
             excused.append(help)
-    if isinstance(shape, Record) and not all(name in keys for name in shape.required):
+    if isinstance(shape, Record) and not all(map(keys.__contains__, shape.required)):
         for name in shape.required:
             if name not in tree and f"did you mean `{name}`?" not in excused:
                 report.error("fixture_schema_invalid", f"{shape.noun} needs `{name}`", tree.span)

@@ -9,7 +9,7 @@ from .errors import FixirError
 
 StrPath = str | os.PathLike[str]
 
-_CHUNK = 2**20
+_CHUNK = 2**16
 
 
 def read_bytes(path: StrPath, limit: int) -> bytes:

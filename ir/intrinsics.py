@@ -10,17 +10,18 @@ from attrs import frozen
 
 from .converter import structure
 from .instructions import Call, Wrap
+from .reprs import SharedRepr
 
 
-@frozen
-class Callback:
+@frozen(repr=False)
+class Callback(SharedRepr):
     """`handler` is an import, which the `uses` of the `Wrap` must name."""
 
     handler: str | None = None
 
 
-@frozen
-class Backoff:
+@frozen(repr=False)
+class Backoff(SharedRepr):
     """Exponential with full jitter, unless it is a fixed number of `seconds`."""
 
     type: Literal["deterministic", "exponential"] = "exponential"
@@ -29,59 +30,59 @@ class Backoff:
     cap_seconds: float = 30
 
 
-@frozen
+@frozen(repr=False)
 class Classifier(Callback):
     type: Literal["state_aware_max_retries_remaining"] | None = None
     transient_categories: tuple[str, ...] | None = None
     exceptions: tuple[str, ...] | None = None
 
 
-@frozen
-class Retry:
+@frozen(repr=False)
+class Retry(SharedRepr):
     max_attempts: int = 3
     backoff: Backoff = Backoff()
     classifier: Classifier = Classifier()
     on_retry: Callback = Callback()
 
 
-@frozen
-class Timeout:
+@frozen(repr=False)
+class Timeout(SharedRepr):
     seconds: float
 
 
-@frozen
+@frozen(repr=False)
 class OnComplete(Callback):
     capture_to: str | None = None
 
 
-@frozen
-class Timing:
+@frozen(repr=False)
+class Timing(SharedRepr):
     node_name: str | None = None
     on_complete: OnComplete = OnComplete()
 
 
-@frozen
+@frozen(repr=False)
 class Predicate(Callback):
     matches_category: str | None = None
 
 
-@frozen
+@frozen(repr=False)
 class OnCaught(Callback):
     kind: Literal["record_to_state_side_channel"] | None = None
     increment_field: str | None = None
     capture_message_field: str | None = None
 
 
-@frozen
-class Template:
+@frozen(repr=False)
+class Template(SharedRepr):
     """The `parts` alternate between text and the names of fields."""
 
     field: str
     parts: tuple[str, ...]
 
 
-@frozen
-class FailureIsolation:
+@frozen(repr=False)
+class FailureIsolation(SharedRepr):
     event_name: str
     update: dict[str, Any] | None = None
     template: Template | None = None
@@ -91,15 +92,15 @@ class FailureIsolation:
     renames: dict[str, str] | None = None
 
 
-@frozen
-class Beside:
+@frozen(repr=False)
+class Beside(SharedRepr):
     handler: str
     with_: Any
     after: bool
 
 
-@frozen
-class Suspend:
+@frozen(repr=False)
+class Suspend(SharedRepr):
     signal_id: Any
     metadata: Any = None
     mark_node_completed: bool = True
@@ -107,20 +108,20 @@ class Suspend:
     accepts: tuple[str, ...] | None = None
 
 
-@frozen
-class Log:
+@frozen(repr=False)
+class Log(SharedRepr):
     message: Any
     level: Literal["DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL"] = "INFO"
 
 
-@frozen
-class DrainEvents:
+@frozen(repr=False)
+class DrainEvents(SharedRepr):
     timeout_seconds: float | None = None
     snapshot_observer: str | None = None
 
 
-@frozen
-class CallsLlm:
+@frozen(repr=False)
+class CallsLlm(SharedRepr):
     """It is checked when it is called, since a host's own `calls_llm` may take any keys."""
 
     messages: tuple[dict[str, Any], ...] = ()
@@ -140,8 +141,8 @@ class CallsLlm:
 # Only the OpenArmature suite needs the rest.
 
 
-@frozen
-class Failure:
+@frozen(repr=False)
+class Failure(SharedRepr):
     """A source may give any scalar for the first three of a `cause`."""
 
     message: Any = None
@@ -151,7 +152,7 @@ class Failure:
     cause: "Failure | None" = None
 
 
-@frozen
+@frozen(repr=False)
 class Flaky(Failure):
     """Each of the five flaky mocks reads its own counts."""
 
@@ -167,15 +168,15 @@ class Flaky(Failure):
     fail_resumed_invocation_count: int = 0
 
 
-@frozen
-class TraceRecorder:
+@frozen(repr=False)
+class TraceRecorder(SharedRepr):
     name: str
     pre_marker: str | None = None
     post_marker: str | None = None
 
 
-@frozen
-class Wrapper:
+@frozen(repr=False)
+class Wrapper(SharedRepr):
     name: str | None = None
     pre_log: str | None = None
     post_log: str | None = None

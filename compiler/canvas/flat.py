@@ -7,6 +7,7 @@ from attrs import frozen
 
 from ...ir.diagnostics import Note
 from ...ir.program import ROOT, ROOT_PLACE, Place, flat_ids
+from ...ir.reprs import SharedRepr
 from ...ir.source import Span
 from .syntax import Container, Edge, Grant, Graph, Node
 
@@ -14,8 +15,8 @@ NOWHERE = ROOT
 """The source of a wire from a missing node. It sends nothing, so its target is no entry."""
 
 
-@frozen(eq=False)
-class FlatWire:
+@frozen(eq=False, repr=False)
+class FlatWire(SharedRepr):
     """A wire between two places. It is spliced from the edges `first` to `last` of `holder`."""
 
     source: int
@@ -27,8 +28,8 @@ class FlatWire:
     holder: int
 
 
-@frozen
-class FlatGrant:
+@frozen(repr=False)
+class FlatGrant(SharedRepr):
     """`node` and `container` are flat ids, which name nothing if the grant dangles."""
 
     id: str

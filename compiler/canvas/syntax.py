@@ -7,6 +7,7 @@ from attrs import Factory, frozen
 
 from ...ir.diagnostics import Note
 from ...ir.instructions import Variable
+from ...ir.reprs import SharedRepr
 from ...ir.source import Span
 from ..readers.tree import Map, Scalar
 
@@ -16,8 +17,8 @@ def is_inlined(id: str, trace: str) -> bool:
     return trace != id and " > " in trace
 
 
-@frozen
-class Port:
+@frozen(repr=False)
+class Port(SharedRepr):
     name: str
     wire_type: str = "ANY"
     required: bool = False
@@ -56,8 +57,8 @@ class Node:
         return self.trace.rpartition(" > ")[0] if self.was_inlined else ""
 
 
-@frozen
-class End:
+@frozen(repr=False)
+class End(SharedRepr):
     """One end of an edge. A handle that is left out is empty, and has the span of `node`."""
 
     node: Scalar
@@ -124,8 +125,8 @@ class Graph:
         return (Note(f"in the composite `{trace}`", self.site.holder.span),) if self.site else ()
 
 
-@frozen
-class Document:
+@frozen(repr=False)
+class Document(SharedRepr):
     """`graphs` has the root first, and every subgraph after the graph that holds it."""
 
     graphs: tuple[Graph, ...]

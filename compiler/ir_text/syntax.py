@@ -10,6 +10,7 @@ from lark import Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedT
 
 from ...grammar import describe, parser
 from ...ir.limits import VALUE_DEPTH, Limits
+from ...ir.reprs import SharedRepr
 from ...ir.source import Span
 from ..report import Refusal, Report
 
@@ -35,8 +36,8 @@ _LANDMARK = re.compile(
 _GAP = re.compile(r"(?:\s+|#.*)*+")
 
 
-@frozen
-class Statement:
+@frozen(repr=False)
+class Statement(SharedRepr):
     """The spans of its terms count from `start`, so that equal lines can share one parse."""
 
     start: int

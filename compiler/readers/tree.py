@@ -5,6 +5,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from ...ir.diagnostics import Note
+from ...ir.reprs import SharedRepr
 from ...ir.source import Span
 from ...ir.text import brief
 from ..report import Report
@@ -13,8 +14,8 @@ TWIN = "\0"
 """Ends the name of a key that has an earlier key's text but another type, like `1` after `"1"`."""
 
 
-@frozen
-class Scalar:
+@frozen(repr=False)
+class Scalar(SharedRepr):
     """`value` is typed by YAML 1.2's core rules. `text` is for where a name is expected.
 
     Only a `plain` (unquoted) scalar may be read as another type than that.
@@ -26,8 +27,8 @@ class Scalar:
     plain: bool = False
 
 
-@frozen
-class Seq:
+@frozen(repr=False)
+class Seq(SharedRepr):
     """`damaged` says that an invalid item was reported and left out."""
 
     items: list["Tree"]
@@ -35,8 +36,8 @@ class Seq:
     damaged: bool = False
 
 
-@frozen
-class Map:
+@frozen(repr=False)
+class Map(SharedRepr):
     """Keys and values, both by the key's text and in written order."""
 
     keys: dict[str, Scalar]
@@ -74,6 +75,8 @@ class Map:
         return start, max(end, self.values[name].span[1])
 
     def without(self, *names: str) -> "Map":
+        if self.keys.keys().isdisjoint(names):
+            return self
         keys = {name: key for name, key in self.keys.items() if name not in names}
         return Map(keys, {name: self.values[name] for name in keys}, self.span, self.damaged)
 

@@ -113,11 +113,15 @@ class _Reader:
     def map(self, items: list[Tree], span: Span) -> Map:
         keys: dict[str, Scalar] = {}
         values: dict[str, Tree] = {}
-        for key, value in zip(items[::2], items[1::2], strict=True):
+        pairs = iter(items)
+        for key in pairs:
             if not isinstance(key, Scalar):
                 help = "quote it if it is meant as text"
                 raise Refusal("fixture_schema_invalid", "a key must be a scalar", key.span, help)
-            put(keys, values, key, value, self.report)
+            if (name := key.text) in keys:
+                put(keys, values, key, next(pairs), self.report)
+            else:
+                keys[name], values[name] = key, next(pairs)
         tree = Map(keys, values, span)
         return _merged(tree) if "<<" in keys and keys["<<"].plain else tree
 
