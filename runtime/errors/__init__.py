@@ -1,7 +1,6 @@
 """The errors of linking and running, as data."""
 
 import copyreg
-import os
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -15,8 +14,8 @@ from ...ir.reprs import SharedRepr
 from ...ir.source import Location, Source, Span
 from ...ir.text import printable_lines
 from ..values import State, detached
-
-_OWN_CODE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+from .causes import Fault as Fault
+from .causes import host_traceback
 
 
 class LinkError(FixirError):
@@ -30,18 +29,6 @@ class LinkError(FixirError):
 
     def render(self, colour: bool = False) -> str:
         return "\n\n".join(diagnostic.render(colour) for diagnostic in self.diagnostics)
-
-
-class Fault(Exception):
-    """A failure that the engine has found, and that the interpreter has yet to locate."""
-
-    def __init__(
-        self, category: str, message: str, help: str | None = None, **details: Any
-    ) -> None:
-        super().__init__(message)
-        self.category = category
-        self.help = help
-        self.details = details
 
 
 class Abort(BaseException):
@@ -173,18 +160,6 @@ class RunError(FixirError):
         )
         text = shown.render(colour, at=" > ".join(map(str, self.frames)))
         return "\n\n".join(filter(None, [text, printable_lines(self.python_traceback)]))
-
-
-def host_traceback(error: BaseException) -> str:
-    import traceback
-
-    if isinstance(recorded := getattr(error, "recorded_traceback", None), str):
-        return recorded
-    report = traceback.TracebackException.from_exception(error)
-    entries = list(report.stack)
-    own = [index for index, entry in enumerate(entries) if entry.filename.startswith(_OWN_CODE)]
-    report.stack[:] = entries[own[-1] + 1 :] if own else entries
-    return "".join(report.format()).rstrip() if report.stack else ""
 
 
 def _blank(kind: type[RunError], category: str, message: str, _: list[RunError]) -> RunError:

@@ -1,5 +1,8 @@
 """What a failure was, seen through the errors that carry it out of nodes and instances."""
 
+import os
+from typing import Any
+
 from attrs import frozen
 
 from ...ir.errors import FixirError
@@ -12,6 +15,19 @@ TRANSIENT_CATEGORIES = (
     "provider_model_not_loaded",
     "timeout",
 )
+_OWN_CODE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class Fault(Exception):
+    """A failure that the engine has found, and that the interpreter has yet to locate."""
+
+    def __init__(
+        self, category: str, message: str, help: str | None = None, **details: Any
+    ) -> None:
+        super().__init__(message)
+        self.category = category
+        self.help = help
+        self.details = details
 
 
 class TransientError(Exception):
@@ -71,3 +87,15 @@ def message_of(error: BaseException) -> str:
 
 def describe(error: BaseException) -> str:
     return ": ".join(filter(None, [type(error).__name__, message_of(error)]))
+
+
+def host_traceback(error: BaseException) -> str:
+    import traceback
+
+    if isinstance(recorded := getattr(error, "recorded_traceback", None), str):
+        return recorded
+    report = traceback.TracebackException.from_exception(error)
+    entries = list(report.stack)
+    own = [index for index, entry in enumerate(entries) if entry.filename.startswith(_OWN_CODE)]
+    report.stack[:] = entries[own[-1] + 1 :] if own else entries
+    return "".join(report.format()).rstrip() if report.stack else ""

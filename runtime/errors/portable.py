@@ -9,20 +9,20 @@ from typing import Any
 from attrs import frozen
 
 from .causes import message_of
-from .likeness import MOST_CAUSES, Likeness, likeness_of, stand_in
+from .stand_ins import MOST_CAUSES, Traits, stand_in, traits_of
 
 Pickler = type[pickle.Pickler]
 """Python's own, or Dask's, which also carries closures and what `__main__` defines."""
 
 
 @frozen
-class _Likeness:
+class _Pickled:
     """An exception, and what retries and reports would ask of it should it not arrive whole."""
 
     whole: bytes
     kind: bytes
     attributes: dict[str, bytes]
-    traits: Likeness
+    traits: Traits
     traceback: str
 
 
@@ -38,20 +38,20 @@ class Portable:
     pickler: Pickler = pickle.Pickler
 
     def __reduce__(self) -> tuple[Any, ...]:
-        chain: list[_Likeness] = []
+        chain: list[_Pickled] = []
         cause: BaseException | None = self.error
         while cause is not None and not isinstance(cause, self.until):
-            chain.append(self._likeness(cause))
+            chain.append(self._pickled(cause))
             cause = cause.__cause__ if len(chain) < MOST_CAUSES else None
         return _chained, (chain, cause)
 
-    def _likeness(self, error: BaseException) -> _Likeness:
+    def _pickled(self, error: BaseException) -> _Pickled:
         attributes = vars(error) | {"args": error.args}
-        return _Likeness(
+        return _Pickled(
             self._attempt(error),
             self._attempt(type(error)),
             {name: self._attempt(value) for name, value in attributes.items()},
-            likeness_of(error),
+            traits_of(error),
             "".join(traceback.format_tb(error.__traceback__)[-1:]).rstrip(),
         )
 
@@ -66,33 +66,33 @@ def dumps(value: object, pickler: Pickler) -> bytes:
     return file.getvalue()
 
 
-def _chained(chain: list[_Likeness], cause: BaseException | None) -> BaseException | None:
-    for likeness in reversed(chain):
-        error = _revived(likeness)
-        if likeness.traceback:
-            error.add_note(f"Raised in another process:\n{likeness.traceback}")
+def _chained(chain: list[_Pickled], cause: BaseException | None) -> BaseException | None:
+    for pickled in reversed(chain):
+        error = _revived(pickled)
+        if pickled.traceback:
+            error.add_note(f"Raised in another process:\n{pickled.traceback}")
         error.__cause__, cause = cause, error
     return cause
 
 
-def _revived(likeness: _Likeness) -> BaseException:
+def _revived(pickled: _Pickled) -> BaseException:
     for revive in (_unpickled, _without_init):
         with suppress(Exception):
-            if message_of(error := revive(likeness)) == likeness.traits["message"]:
+            if message_of(error := revive(pickled)) == pickled.traits["message"]:
                 return error
-    return stand_in(likeness.traits)
+    return stand_in(pickled.traits)
 
 
-def _unpickled(likeness: _Likeness) -> BaseException:
-    error: BaseException = pickle.loads(likeness.whole)
+def _unpickled(pickled: _Pickled) -> BaseException:
+    error: BaseException = pickle.loads(pickled.whole)
     return error
 
 
-def _without_init(likeness: _Likeness) -> BaseException:
+def _without_init(pickled: _Pickled) -> BaseException:
     """For a class whose `__init__` does not take its `args`, or that holds a lock or a socket."""
-    kind = pickle.loads(likeness.kind)
+    kind = pickle.loads(pickled.kind)
     error: BaseException = kind.__new__(kind)
-    for name, value in likeness.attributes.items():
+    for name, value in pickled.attributes.items():
         with suppress(Exception):
             setattr(error, name, pickle.loads(value))
     return error

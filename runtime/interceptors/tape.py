@@ -204,7 +204,7 @@ class Tape(Watcher):
 
     def _ending(self, ending: BaseException) -> list[Any] | None:
         """Return None for a call that was cancelled."""
-        from ..errors.likeness import chain_of
+        from ..errors.stand_ins import chain_of
 
         if isinstance(ending, Suspend):
             signal = ending.descriptor.signal_id, ending.descriptor.metadata

@@ -10,7 +10,7 @@ from typing import Any
 from ...ir.program import ROOT
 from ...ir.text import brief
 from ..errors import Abort, RunError
-from ..errors.likeness import revived
+from ..errors.stand_ins import revived
 from ..interceptors import tape
 from ..machine.code import Callee, Proceed
 from ..machine.context import Context

@@ -6,12 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from ...ir.errors import FixirError
-from . import Fault, host_traceback
-from .causes import category_of, is_transient, message_of
+from .causes import Fault, category_of, host_traceback, is_transient, message_of
 
 MOST_CAUSES = 64
 
-Likeness = dict[str, Any]
+Traits = dict[str, Any]
 
 _BASES: dict[str, type[BaseException]] = {
     "CancelledError": asyncio.CancelledError,
@@ -21,7 +20,7 @@ _BASES: dict[str, type[BaseException]] = {
 _NEVER_RAISED = (StopIteration, StopAsyncIteration, KeyboardInterrupt, GeneratorExit)
 
 
-def likeness_of(error: BaseException) -> Likeness:
+def traits_of(error: BaseException) -> Traits:
     return {
         "classes": [kind.__name__ for kind in type(error).__mro__[:-2]],
         "message": message_of(error),
@@ -31,27 +30,27 @@ def likeness_of(error: BaseException) -> Likeness:
     }
 
 
-def chain_of(error: BaseException) -> list[Likeness]:
-    """Return the likeness of `error` and of each of its causes, with their tracebacks."""
-    chain: list[Likeness] = []
+def chain_of(error: BaseException) -> list[Traits]:
+    """Return the traits of `error` and of each of its causes, with their tracebacks."""
+    chain: list[Traits] = []
     cause: BaseException | None = error
     while cause is not None and len(chain) < MOST_CAUSES:
-        chain.append(likeness_of(cause) | {"traceback": host_traceback(cause)})
+        chain.append(traits_of(cause) | {"traceback": host_traceback(cause)})
         cause = cause.__cause__
     return chain
 
 
-def revived(chain: list[Likeness]) -> BaseException:
+def revived(chain: list[Traits]) -> BaseException:
     errors = list(map(stand_in, chain))
-    for error, likeness, cause in zip(errors, chain, [*errors[1:], None], strict=True):
+    for error, traits, cause in zip(errors, chain, [*errors[1:], None], strict=True):
         error.__cause__ = cause
-        vars(error)["recorded_traceback"] = likeness["traceback"]
+        vars(error)["recorded_traceback"] = traits["traceback"]
     return errors[0]
 
 
-def stand_in(likeness: Likeness) -> BaseException:
+def stand_in(traits: Traits) -> BaseException:
     """Its classes have the same names, down to the first that is Python's own. None is imported."""
-    names, message = likeness["classes"] or ["Exception"], str(likeness["message"])
+    names, message = traits["classes"] or ["Exception"], str(traits["message"])
     kind: type[BaseException] = Exception
     for at, name in enumerate(names):
         if (base := _base(name)) is not None:
@@ -61,8 +60,8 @@ def stand_in(likeness: Likeness) -> BaseException:
         kind = type(name, (kind,), {"__str__": lambda _: message})
     error = kind.__new__(kind)
     error.args = (message,)
-    traits = {key: likeness[key] for key in ("category", "transient", "help")}
-    vars(error).update(traits, message=message, code=traits["category"], details={})
+    kept = {key: traits[key] for key in ("category", "transient", "help")}
+    vars(error).update(kept, message=message, code=kept["category"], details={})
     return error
 
 
