@@ -31,7 +31,7 @@ def structure(data: Any, hint: Any, *, closed: bool = True) -> Any:
         return _converter(closed, detailed=True).structure(data, hint)
     except (BaseValidationError, ForbiddenExtraKeysError, TypeError) as error:
         fault, _, path = transform_error(error, "", _described)[0].rpartition(" @ ")
-        raise ValueError(f"`{path[1:]}`: {fault}" if path else fault) from None
+        raise ValueError(f"`{path[1:].removesuffix('_')}`: {fault}" if path else fault) from None
 
 
 def unstructure(record: Any) -> Any:
@@ -40,7 +40,8 @@ def unstructure(record: Any) -> Any:
 
 def _described(error: BaseException, _: object) -> str:
     if isinstance(error, ForbiddenExtraKeysError):
-        key, known = min(map(str, error.extra_fields)), [f.name for f in fields(error.cl)]
+        key = min(map(str, error.extra_fields))
+        known = [field.name.removesuffix("_") for field in fields(error.cl)]
         return f"unknown key `{key}`; {did_you_mean(key, known) or f'it takes {listed(known)}'}"
     return "it is missing" if isinstance(error, KeyError) else str(error)
 

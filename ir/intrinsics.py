@@ -4,9 +4,10 @@ An instruction holds it as plain data, as it was written, since a host's handler
 gets it so. The class says what that data may be, and is what the intrinsic receives.
 """
 
+from collections.abc import Container
 from typing import Any, Literal
 
-from attrs import frozen
+from attrs import astuple, frozen, has
 
 from .converter import structure
 from .instructions import Call, Wrap
@@ -211,3 +212,11 @@ def configuration(op: Call | Wrap, *, closed: bool = False) -> Any:
         return structure({} if op.config is None else op.config, hint, closed=closed)
     except ValueError as error:
         raise ValueError(f"in the configuration of `{op.name}`, {error}") from None
+
+
+def check_configuration(op: Call | Wrap, imported: Container[str]) -> None:
+    """Raises ValueError, also for an unknown key and for a callback that nothing imports."""
+    config = configuration(op, closed=True)
+    for part in (config, *astuple(config, recurse=False)) if has(type(config)) else ():
+        if isinstance(part, Callback | Beside) and part.handler and part.handler not in imported:
+            raise ValueError(f"`{op.name}` calls `{part.handler}`, so its `uses` must name that")

@@ -9,8 +9,8 @@ Tables (here)
 Operands (here)
   - Schema indices exist, and every field that an instruction names is in the schema it belongs to.
   - Expressions have known operators, the right number of operands and a bounded depth.
-  - An intrinsic's configuration is of its class. A bundle of format 1 may be older than this rule,
-    so there it is left to the linker, which knows whether the host replaces the intrinsic.
+  - In IR text, an intrinsic's configuration is of its class, and calls back only imports. In a
+    bundle it is left to the linker, which knows whether the host replaces the intrinsic.
 Control flow (`structure.py`)
   - Frames and ranges nest, the code agrees with the inlining tree, and jumps stay in their range.
 Canvas programs (`wires.py`, in place of `structure.py`)
@@ -38,6 +38,7 @@ from ..instructions import (
     Update,
     Wrap,
     expressions,
+    imports,
 )
 from ..limits import CONSTANT_BITS, DEFAULT_LIMITS, EXPRESSION_DEPTH, VALUE_DEPTH, Limits
 from ..program import ROOT, ROOT_PLACE, Place, Program
@@ -88,13 +89,14 @@ def faults(program: Program, limits: Limits = DEFAULT_LIMITS) -> Iterator[Fault]
 
 
 def configuration_faults(program: Program) -> Iterator[Fault]:
-    from ..intrinsics import configuration  # Most runs need none of its classes.
+    from ..intrinsics import check_configuration  # Most runs need none of its classes.
 
     first = {id(op): at for at, op in reversed([*enumerate(program.code)])}
+    imported = {name for address in first.values() for name in imports(program.code[address])}
     for address in sorted(first.values()) if program.dialect == "fixture" else ():
         try:
             if isinstance(op := program.code[address], Call | Wrap):
-                configuration(op, closed=True)
+                check_configuration(op, imported)
         except ValueError as error:
             yield Fault(address, str(error))
 
