@@ -5,9 +5,9 @@ from typing import Any
 from attrs import define
 
 from ..machine.frames import Frame
-from ..machine.metadata import Metadata
-from ..machine.reports import ModelCall, Report, Reported, Token, ToolRun
 from ..machine.run import Run
+from ..metadata import Metadata
+from ..reports import ModelCall, Report, Reported, Token, ToolRun
 from ..values import detached
 from .event import Event
 

@@ -8,10 +8,10 @@ from ..errors import Fault, RunError
 from ..machine.forks import Group
 from ..machine.frames import Frame
 from ..machine.hooks import Hooks
-from ..machine.reports import Reported
 from ..machine.run import Run
 from ..machine.suspension import Descriptor, Suspend
 from ..machine.watcher import Isolation, Watcher
+from ..reports import Reported
 from ..values import State, Update, detached
 from .calls import event_of
 from .event import Emitted, Event, IsolationEvent, NodeEvent, Phase

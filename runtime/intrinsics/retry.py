@@ -6,7 +6,7 @@ from ..errors.causes import category_of, is_carrier, is_transient
 from ..machine.calls import Next
 from ..machine.context import Context
 from ..machine.locations import error_at
-from ..machine.reports import MetadataChange
+from ..reports import MetadataChange
 from ..values import StateMap, Update
 
 

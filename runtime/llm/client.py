@@ -14,7 +14,7 @@ from ..errors.causes import is_transient
 from ..intrinsics.retry import backoff_seconds
 from ..machine.context import Context
 from ..machine.coroutines import without_loop
-from ..machine.reports import ModelCall, Token
+from ..reports import ModelCall, Token
 from ..values import detached
 from .endpoint import Endpoint
 from .errors import LLMError, invalid_request

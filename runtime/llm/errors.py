@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ..machine.reports import Usage
+from ..reports import Usage
 
 _MOST_SHOWN = 500
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import asdict, evolve, frozen
 
-from ..machine.reports import Usage
+from ..reports import Usage
 from .errors import LLMError, invalid_response
 from .request import Json, Request
 from .schemas import violation

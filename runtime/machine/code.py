@@ -218,7 +218,7 @@ class Linked:
 
     @cached_property
     def build(self) -> tuple[str, bytes]:
-        """The bundle's bytes, after the name that a store keeps them by."""
+        """The digest of the bundle's bytes, and those bytes."""
         data = self.bundle.to_bytes()
         return sha256(data).hexdigest(), data
 

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ...ir.instructions import Wrap
 from ..errors import Abort, Fault, RunError
+from ..metadata import Metadata, checked_metadata
 from ..values import State, Update, detached
 from .clock import Clock
 from .code import intercepted
 from .coroutines import awaited
-from .frames import Frame, Scope
+from .frames import Frame, Scope, metadata_at
 from .hooks import tell
 from .locations import Position, error_at
-from .metadata import Metadata, checked_metadata, metadata_at
 from .run import DrainSummary, Run
 from .suspension import Descriptor, Suspend
 
 if TYPE_CHECKING:  # Most runs report nothing, and start sooner without these.
-    from .reports import Report, ToolRun
+    from ..reports import Report, ToolRun
 
 NAME_A_MODEL = "name one with `--llm URL --model NAME`, or `llm=fixir.LLM(...)`"
 _UNREAD: Any = object()
@@ -106,7 +106,7 @@ class Context(Position):
 
     def add_metadata(self, entries: Metadata | None = None, /, **more: Any) -> None:
         """Label the spans and log records of this instance or branch, from now on."""
-        from .reports import MetadataChange
+        from ..reports import MetadataChange
 
         added = checked_metadata({**(entries or {}), **more})
         self.frame.strand.metadata = {**metadata_at(self.frame, self.run.metadata), **added}
@@ -116,7 +116,7 @@ class Context(Position):
         self, name: str, arguments: Any = None, tool_call_id: str | None = None
     ) -> AbstractContextManager["ToolRun"]:
         """Give a `with` block a span and an event. The block sets `result` on what it is given."""
-        from .reports import ToolRun, tool_run
+        from ..reports import ToolRun, tool_run
 
         use = ToolRun(name, detached(arguments), tool_call_id)
         return tool_run(use, partial(Context.report, self))
@@ -124,7 +124,7 @@ class Context(Position):
     def report(self, report: "Report") -> None:
         run, hooks = self.run, self.run.hooks
         if hooks is not None and hooks.report and not run.has_ended:
-            from .reports import Reported
+            from ..reports import Reported
 
             in_middleware = type(run.program.code[self.pc]) is Wrap
             metadata = metadata_at(self.frame, run.metadata)

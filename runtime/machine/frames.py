@@ -1,11 +1,12 @@
 """The interpreter's stack: a chain of frames, of which concurrent strands share the outer part."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable
 from typing import Any
 
 from attrs import define, frozen
 
 from ...ir.program import ROOT
+from ..metadata import Metadata
 from ..state.schema import LinkedSchema
 from ..values import State, Update
 
@@ -29,7 +30,7 @@ class Strand:
     steps: int = 0
     unfinished: tuple[Awaitable[None], ...] = ()
     """What the current handler has begun through `ctx`, and could not wait for."""
-    metadata: Mapping[str, Any] | None = None
+    metadata: Metadata | None = None
     """All that is in scope, once a handler has added to what the strand around it has."""
     section: Any = None
     """Its part of the run's record. A member's strand starts with that of its fork."""
@@ -104,6 +105,13 @@ def new_frame(
     frame.step = frame.attempt = 0
     frame.resume_at = frame.update = frame.track = None
     return frame
+
+
+def metadata_at(frame: Frame | None, given: Metadata) -> Metadata:
+    """A strand sees what the one around it does, until it adds to that."""
+    while frame is not None and frame.strand.metadata is None:
+        frame = frame.parent
+    return given if frame is None or frame.strand.metadata is None else frame.strand.metadata
 
 
 @frozen(repr=False)

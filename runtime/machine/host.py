@@ -5,7 +5,6 @@ from contextvars import ContextVar, copy_context
 from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
-from ..errors import Fault
 from ..values import State
 from .forks import Group
 from .frames import Strand
@@ -29,8 +28,7 @@ class LocalHost:
 
     @property
     def context(self) -> Any:
-        message = "`ctx.context` stays in the process of its run, and this is an executor's worker"
-        raise Fault("context_unavailable", message, "pass what the instance needs in its state")
+        return None
 
     def threads(self) -> "Threads":
         from ..threads import Threads

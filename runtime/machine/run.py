@@ -11,13 +11,13 @@ from attrs import Factory, define, field, frozen, setters
 from ...ir.limits import Limits
 from ...ir.program import Program
 from ...ir.reprs import SharedRepr
+from ..metadata import Metadata, checked_metadata
 from ..state.copies import Copier
 from ..values import Lend, State, Update, settled
 from .clock import Clock
 from .code import Interceptor, Linked
 from .frames import STEPS_BETWEEN_PAUSES, Frame, Scope, Strand
 from .hooks import Hooks
-from .metadata import Metadata, checked_metadata
 
 DEFAULT_MAX_STEPS = {"fixture": 100_000, "canvas": 10_000_000}
 """Budgets end a canvas graph's loops, so its limit is only for those that are absurd."""

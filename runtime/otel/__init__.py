@@ -7,10 +7,10 @@ from typing import Any
 from ...ir.errors import FixirError
 from ...ir.text import brief
 from ..machine.frames import Frame
-from ..machine.metadata import checked_metadata, is_attribute
-from ..machine.reports import ModelCall, Reported
 from ..machine.run import Run
 from ..machine.watcher import Watcher
+from ..metadata import checked_metadata, is_attribute
+from ..reports import ModelCall, Reported
 from .options import Langfuse as Langfuse
 from .options import Options
 

@@ -14,9 +14,9 @@ from ..errors import RunError
 from ..errors.causes import category_of, is_carrier, message_of
 from ..events.event import Event
 from ..machine.frames import Frame
-from ..machine.metadata import is_attribute
 from ..machine.run import Run
 from ..machine.suspension import Descriptor, Suspend
+from ..metadata import is_attribute
 
 SPEC_REVISION = "fa207cb"
 CATEGORY = "openarmature.error.category"

@@ -2,7 +2,7 @@
 
 import opentelemetry.metrics as metrics
 
-from ..machine.reports import ModelCall, ToolRun, Usage
+from ..reports import ModelCall, ToolRun, Usage
 from .attributes import Attributes, as_json, prefixed, present
 from .options import Options
 

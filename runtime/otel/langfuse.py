@@ -8,7 +8,7 @@ from uuid import UUID
 import opentelemetry.context as context
 import opentelemetry.trace as trace
 
-from ..machine.reports import ModelCall, ToolRun
+from ..reports import ModelCall, ToolRun
 from .attributes import CATEGORY, USER, Attributes, as_json, prefixed, present
 from .options import Options, Summary
 

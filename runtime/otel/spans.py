@@ -13,12 +13,12 @@ from ...ir.program import ROOT
 from ..errors import RunError
 from ..errors.causes import message_of
 from ..machine.forks import Group, Instances
-from ..machine.frames import Frame, new_frame
-from ..machine.metadata import Metadata, metadata_at
-from ..machine.reports import MetadataChange, ModelCall, Reported, ToolRun
+from ..machine.frames import Frame, metadata_at, new_frame
 from ..machine.run import Run
 from ..machine.suspension import Suspend
 from ..machine.watcher import Isolation, Watcher
+from ..metadata import Metadata
+from ..reports import MetadataChange, ModelCall, Reported, ToolRun
 from ..values import State, detached
 from . import langfuse
 from .attributes import (

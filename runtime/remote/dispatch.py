@@ -18,10 +18,10 @@ from ..errors import Abort, RunError
 from ..machine.code import Wrap
 from ..machine.coroutines import awaited
 from ..machine.forks import Instances
+from ..machine.frames import metadata_at
 from ..machine.hooks import tell
 from ..machine.host import LocalHost
 from ..machine.locations import error_at
-from ..machine.metadata import metadata_at
 from ..machine.run import Execute, Run, Stop
 from ..values import settled
 from .channel import Channel

@@ -12,9 +12,9 @@ from ..interceptors import tape
 from ..machine.forks import Group, Instances, group_of
 from ..machine.frames import Frame, Scope, new_frame
 from ..machine.hooks import Hook, tell
-from ..machine.reports import Reported
 from ..machine.suspension import Suspend
 from ..machine.watcher import Watcher
+from ..reports import Reported
 from ..values import State, detached
 
 Entry = tuple[Any, ...]

@@ -11,7 +11,7 @@ from typing import Any
 from attrs import frozen
 
 from ...ir.program import ROOT
-from ..errors import Abort, RunError
+from ..errors import Abort, Fault, RunError
 from ..errors.causes import describe
 from ..errors.portable import Pickler, Portable, dumps
 from ..interceptors.tape import Tape
@@ -107,9 +107,16 @@ def _program(key: bytes, payload: bytes | None) -> Linked | None:
         return _programs.get(key)
 
 
+class _WorkerHost(LocalHost):
+    @property
+    def context(self) -> Any:
+        message = "`ctx.context` stays in the process of its run, and this is an executor's worker"
+        raise Fault("context_unavailable", message, "pass what the instance needs in its state")
+
+
 def run_batch(linked: Linked, batch: Batch) -> Report:
     started, cpu_started = time.monotonic(), time.process_time()
-    host, sessions = LocalHost(), list[State]()
+    host, sessions = _WorkerHost(), list[State]()
     run = Run(linked, host, **batch.run)
     run.memory, host.save_session = dict(run.memory), sessions.append
     share, stopper = _Share(run, batch), _StopWatcher(run, batch.stop_file)

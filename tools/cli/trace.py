@@ -3,7 +3,7 @@
 from ...ir.text import counted
 from ...runtime.events.calls import CallEvent, LlmTokenEvent
 from ...runtime.events.event import Event, IsolationEvent, NodeEvent
-from ...runtime.machine.reports import ModelCall, Report, ToolRun
+from ...runtime.reports import ModelCall, Report, ToolRun
 from ..terminal import say
 from ..values import changed_keys, shown
 

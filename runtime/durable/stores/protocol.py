@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol
 
 from attrs import Factory, frozen
 
@@ -107,7 +106,9 @@ class SessionStore(Protocol):
 class Store(SessionStore, Protocol):
     """For each run, a summary and a journal. Each call is atomic, and may come from any thread.
 
-    Only whoever holds the claim on a run writes to it.
+    Only whoever holds the claim on a run writes to it. To be listed without being read whole, a
+    store may add `find_runs(statuses, limit)`: the first `limit` of `runs()` with one of those
+    statuses, where None stands for all.
     """
 
     def claim(self, run_id: str) -> bool:
@@ -154,14 +155,6 @@ class RecordStore(Store, Protocol):
         """Keep a bundle for a run that is in the store, unless one with this digest is kept."""
 
     def load_bundle(self, digest: str) -> bytes | None: ...
-
-
-@runtime_checkable
-class IndexedStore(Protocol):
-    """A store that finds some runs without reading all."""
-
-    def find_runs(self, statuses: Collection[Status] | None, limit: int | None) -> list[RunSummary]:
-        """Return the first `limit` of `runs()` with one of these statuses. None stands for all."""
 
 
 StorePath = str | os.PathLike[str]
