@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from ..ir.text import brief, printable, printable_json
-from ..runtime.state.difference import difference
+from ..runtime.state.difference import difference, gain
 from ..runtime.values import Prefix, current
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, default=brief)
@@ -45,5 +45,5 @@ def changed_keys(old: Mapping[Any, Any], new: Mapping[Any, Any]) -> dict[Any, An
     """Return the keys whose values differ, in order, each with what its list gained or None."""
     assigned, added, removed = difference(old, new, lambda a, b: not differs(a, b))
     changed = {*assigned, *added, *removed}
-    gained = {key: more for key, more in added.items() if type(more) is list}
+    gained = {key: gain(delta, new[key]) for key, delta in added.items()}
     return {key: gained.get(key) for key in {**new, **old} if key in changed}

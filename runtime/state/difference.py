@@ -1,14 +1,13 @@
 """The difference between two states. They never change, so identity shows what is the same."""
 
-from collections.abc import Callable, Iterator, Mapping
-from itertools import compress, count, islice, repeat
+from collections.abc import Mapping
+from itertools import compress, islice, starmap
 from operator import is_, is_not
 from typing import Any
 
-from ..values import Prefix, State, current
+from ..values import Prefix, State, current, settled
+from .alignment import Same, common_runs, rest, woven
 from .reducers import append, merge
-
-Same = Callable[[Any, Any], bool]
 
 _ABSENT = object()
 _FEW = 16
@@ -18,10 +17,11 @@ _CONTAINERS = frozenset({Prefix, list, dict})
 def difference(
     old: Mapping[Any, Any], new: Mapping[Any, Any], same: Same = is_
 ) -> tuple[State, State, list[str]]:
-    """Return the fields that were set, what was added to lists and mappings, and those gone.
+    """Return the fields that were set, the deltas of lists and mappings, and the fields gone.
 
-    A mapping adds entries, and a list adds items. A list that changed in other ways, and mostly
-    stayed, has a mapping: the start and stop of the slice that it keeps, and then items by index.
+    A list that has only grown has the items that it gained. If it has mostly stayed, it has the
+    `runs` that it keeps and its `new` items. A mapping has the entries that were set, or a
+    difference of its own, as a list.
     """
     assigned, added, kept = {}, {}, len(new)
     for name, value in new.items():
@@ -30,24 +30,30 @@ def difference(
         kept -= before is _ABSENT
         if same is not is_ and same(before, value):
             continue
-        if type(value) in _CONTAINERS and (more := _growth(before, value, same)) is not None:
-            added[name] = more
+        if type(value) in _CONTAINERS and (delta := _delta(before, value, same)) is not None:
+            added[name] = delta
         else:
             assigned[name] = value
     return assigned, added, [] if kept == len(old) else [name for name in old if name not in new]
 
 
+def gain(delta: Any, value: Any) -> list[Any] | None:
+    """Return the items that a delta adds, if `value` is a list that has only grown."""
+    items = value.items if type(value) is Prefix else value
+    return delta if type(delta) is type(items) is list else None
+
+
 def patch(state: State, assigned: State, added: State, removed: list[str]) -> None:
     state |= assigned
-    for name, more in added.items():
-        if type(more) is list:
-            state[name] = append(state[name], more)
-        elif type(items := current(state[name])) is dict:
-            state[name] = merge(state[name], more)
+    for name, delta in added.items():
+        base = current(state[name])
+        if type(base) is type(delta):
+            state[name] = (append if type(base) is list else merge)(state[name], delta)
+        elif type(base) is list:
+            state[name] = woven(base, delta["runs"], delta["new"])
         else:
-            state[name] = items = items[slice(*more["keep"])]
-            for at, item in islice(more.items(), 1, None):
-                items[at : at + 1] = [item]
+            patch(entries := base.copy(), *delta)
+            state[name] = entries | {key: settled(entries[key]) for key in delta[1]}
     for name in removed:
         del state[name]
 
@@ -58,49 +64,51 @@ def shared(outer: State, inner: State) -> dict[str, str]:
     return {name: names[id(value)] for name, value in inner.items() if id(value) in names}
 
 
-def _growth(before: Any, after: Any, same: Same) -> Any:
-    """Return what turns `before` into `after` when it is added, or None if nothing does."""
+def _delta(before: Any, after: Any, same: Same) -> Any:
+    """Return None if `after` is better written whole."""
     if type(before) not in _CONTAINERS:
         return None
     if not before and type(after) is not Prefix:  # Any list begins with the empty one.
         return None
-    shrank = len(after) < len(before)
-    if type(before) is type(after) is Prefix and before.items is after.items and not shrank:
-        if type(after.items) is list:
+    if type(before) is type(after) is Prefix and before.items is after.items:
+        if type(after.items) is list and after.length >= before.length:
             return after.items[before.length : after.length]
-        gained = islice(reversed(current(after).items()), after.length - before.length)
-        return dict(reversed([*gained]))
+        if after.length >= before.length:
+            gained = islice(reversed(current(after).items()), after.length - before.length)
+            return dict(reversed([*gained]))
     before, after = current(before), current(after)
     if type(before) is not type(after):
         return None
-    if type(after) is list:
-        grew = not shrank and next(_changed(before, after, same), None) is None
-        return after[len(before) :] if grew else _edit(before, after, same)
-    if shrank or (any(map(is_not, before, after)) and not all(map(same, before, after))):
+    return (_list_delta if type(after) is list else _mapping_delta)(before, after, same)
+
+
+def _list_delta(before: list[Any], after: list[Any], same: Same) -> Any:
+    if _begins_with(after, before, same):
+        return after[len(before) :]
+    runs = common_runs(before, after, same) if len(after) >= _FEW else []
+    new = rest(after, runs)
+    return {"runs": runs, "new": new} if runs and len(runs) + len(new) <= len(after) // 2 else None
+
+
+def _mapping_delta(before: dict[Any, Any], after: dict[Any, Any], same: Same) -> Any:
+    gone = []
+    if not _begins_with(after, before, same):
+        gone = [key for key in before if key not in after]
+        before = {key: before[key] for key in before if key in after}
+        if len(gone) >= len(before) or not _begins_with(after, before, same):
+            return None
+    suspects = [*compress(after, map(is_not, before.values(), after.values()))]
+    if any(key != key for key in (*suspects, *gone)):  # Once it is read back, NaN finds no entry.
         return None
-    suspects = compress(after, map(is_not, before.values(), after.values()))
-    replaced = (key for key in suspects if not same(before[key], after[key]))
-    return {key: after[key] for key in (*replaced, *islice(after, len(before), None))}
+    old = {key: before[key] for key in suspects}
+    new = {key: after[key] for key in (*suspects, *islice(after, len(before), None))}
+    assigned, added, _ = difference(old, new, same)
+    return [assigned, added, gone] if added or gone else assigned
 
 
-def _changed(before: list[Any], after: list[Any], same: Same) -> Iterator[int]:
-    suspects = compress(count(), map(is_not, before, after))
-    return (at for at in suspects if not same(before[at], after[at]))
-
-
-def _edit(before: list[Any], after: list[Any], same: Same) -> dict[Any, Any] | None:
-    if len(after) < _FEW:
-        return None
-    drop = dropped(before, after, same)
-    changed = _changed(before[drop:] if drop else before, after, same)
-    positions = [*changed, *range(len(before) - drop, len(after))]
-    if len(positions) > len(after) // 2:
-        return None
-    return {"keep": [drop, drop + len(after)]} | {at: after[at] for at in positions}
-
-
-def dropped(before: list[Any], after: list[Any], same: Same) -> int:
-    """Guess how many leading items a list has lost, as a queue or a window does."""
-    if len(after) < _FEW or any(map(same, before, after[:2])):
-        return 0
-    return next(compress(count(), map(same, before, repeat(after[0]))), 0)
+def _begins_with(whole: Any, start: Any, same: Same) -> bool:
+    """Of mappings, this compares the keys."""
+    suspects = compress(zip(start, whole, strict=False), map(is_not, start, whole))
+    return len(whole) >= len(start) and (
+        not any(map(is_not, start, whole)) or all(starmap(same, suspects))
+    )

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from gc import get_referents
-from itertools import compress, count
 from operator import is_not
 from typing import Any
 
 from ..values import ATOMS, detached
-from .difference import dropped
+from .alignment import common_runs, rest, woven
 
 _PLAIN = ATOMS | {list, dict}
 _SMALL, _DEEPEST, _WIDEST = 32, 50, 1_000_000
@@ -48,18 +47,19 @@ def revision(value: Any, prior: Any, take: Callable[[Any], Any]) -> tuple[Any, A
     kind = type(value)
     if kind is not type(prior) or (kind is not list and kind is not dict) or not prior:
         return (taken := take(value)), taken
-    if kind is dict:
-        new = take({k: v for k, v in value.items() if k not in prior or not same(v, prior[k])})
-        return {key: new[key] if key in new else prior[key] for key in value}, new
-    if drop := dropped(prior, value, same):
-        prior = prior[drop:]
-    suspects = compress(count(), map(is_not, value, prior))
-    changed = [at for at in suspects if not same(value[at], prior[at])]
-    new = take([*map(value.__getitem__, changed), *value[len(prior) :]])
-    revised = prior[: len(value)] + new[len(changed) :]
-    for at, item in zip(changed, new, strict=False):
-        revised[at] = item
-    return revised, new
+    if kind is list:
+        runs = common_runs(prior, value, same)
+        new = take(rest(value, runs))
+        return woven(prior, runs, new), new
+    revised, changed = {}, {}
+    for key, item in value.items():
+        if key not in prior or not same(item, prior[key]):
+            revised[key], changed[key] = revision(item, prior.get(key), take)
+        elif type(key) is str:
+            revised[key] = prior[key]
+        else:  # `1.0` finds the entry of `1`, and so must be checked.
+            revised[key] = changed[key] = prior[key]
+    return revised, changed
 
 
 def same(a: Any, b: Any) -> bool:
@@ -71,6 +71,10 @@ def same(a: Any, b: Any) -> bool:
         if len(a) != len(b) or (any(map(is_not, a, b)) and not all(map(same, a, b))):
             return False
         a, b = a.values(), b.values()
+    elif kind is set:
+        return {*map(id, a)} == {*map(id, b)}
+    elif kind is bytearray:
+        return bool(a == b)
     elif kind is not list:
         return kind in ATOMS and a == b and (kind is not float or str(a) == str(b))
     elif len(a) != len(b):

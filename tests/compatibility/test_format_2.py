@@ -59,3 +59,11 @@ def test_an_exported_run_replays():
     assert replayed.returncode == 1
     assert "found string 'lost'" in replayed.stderr
     assert "claims.yaml:16:7" in replayed.stderr
+
+
+def test_saves_of_edited_values_and_of_a_finished_branch_resume():
+    flow = fixir.link(fixir.compile("edits.yaml"), {"edit": pytest.fail, "late": lambda _: None})
+    assert flow.resume("r", store="edits.db").state == {
+        "log": [0, *range(2, 20), 20, "bye"],
+        "notes": {"seen": [1, 2], "n": 1},
+    }

@@ -8,7 +8,8 @@ from typing import Any
 from attrs import frozen
 
 from ...ir.text import printable
-from ...runtime.state.difference import Same, difference
+from ...runtime.state.alignment import Same
+from ...runtime.state.difference import difference, gain
 from ...runtime.values import State, settled
 from .. import values
 
@@ -54,10 +55,10 @@ def changes(before: State, after: State, texts: Texts) -> Iterator[tuple[str, li
     """Yield each field that changed, with its changes."""
     assigned, added, _ = difference(before, after)
     for field, new in after.items():
-        path, gained = printable(field), added.get(field)
+        path, gained = printable(field), gain(added.get(field), new)
         if field not in before:
             yield field, [Change(path, None, texts.of(field, new))]
-        elif type(gained) is list:
+        elif gained is not None:
             if gained:
                 yield field, [Change(path, None, shown(gained), grew=True)]
         elif (field in assigned or field in added) and values.differs(before[field], new):

@@ -5,7 +5,8 @@
     MOVE     frame, node, done, assigned, added, gone  a frame is at a node, or after it
     STEP     frame, node, step, attempt, instance      a node completed
     FORK     fork, frame, node, visit, count, digest   a fan-out or a parallel node begins
-    SETTLE   fork, member, outcome                     an update, an error's category, or null
+    SETTLE   fork, member, outcome, frame, fields      an update, an error's category, or null;
+                                                       any `fields` are as they are in that frame
     TOTALS   completed, next step, unused, resumes     ends a snapshot
     PAUSE    frame, id, node, and the pause's details  a frame waits for a signal
     CALL     frame, layer, digest, previous call       the host's middleware calls `next`
@@ -227,9 +228,13 @@ class _Reader:
             fork = self._forks[number] = SavedFork(number, self._nodes[node], count, digest)
             self._frames[frame].forks[fork.node.path, visit] = fork
 
-    def settle(self, number: int, member: Member, outcome: State | str | None) -> None:
+    def settle(
+        self, number: int, member: Member, outcome: Any, frame: int = 0, saved: Iterable[str] = ()
+    ) -> None:
         if (fork := self._forks.get(number)) is None:
             return
+        for name in saved:
+            outcome[name] = settled((self._frames[frame].state or {})[name])
         if outcome is None:
             fork.waiting.add(member)
         else:

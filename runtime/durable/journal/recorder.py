@@ -8,7 +8,7 @@ from attrs import Factory, define
 
 from ....ir.program import ROOT, Program
 from ...errors import Abort
-from ...machine.forks import Group, Instances, Waiting
+from ...machine.forks import Group, Instances, Outcome, Waiting
 from ...machine.frames import Frame
 from ...machine.locations import error_at
 from ...machine.run import Run
@@ -18,7 +18,7 @@ from ...state.difference import difference, shared
 from ...values import State, detached
 from ..errors import RECORD_INVALID, SAVE_FAILED, help_of, reason_of
 from ..stores.encoding import fingerprint
-from .entries import FORK, MOVE, OPEN, STEP, pausing, session_change, settling
+from .entries import FORK, MOVE, OPEN, STEP, Change, pausing, session_change, settling
 from .places import node_at, retry_around
 from .progress import Member, Progress, SavedFork, SavedFrame, SavedPause, pause_id
 from .writer import Writer
@@ -173,7 +173,7 @@ class Recorder(Watcher):
         track, outcome = group.frame.track, group.outcomes[index]
         if track.group is group and outcome is not None:
             member = group.identity(index)[1]
-            self._pending.append(settling(track.fork, member, detached(outcome)))
+            self._pending.append(_settling(track.fork, member, outcome, frame.track))
             internal = track.saved is None or isinstance(group, Instances)
             return self._save(frame, frame.place, group.state, internal)
         return None
@@ -260,6 +260,17 @@ class Recorder(Watcher):
 
     def explain(self, failure: Exception) -> str:
         return reason_of(failure)
+
+
+def _settling(fork: int, member: Member, outcome: Outcome, own: Track) -> Change:
+    """A list or a mapping that the member's saved state has too is not written again."""
+    if type(outcome) is not dict or not own.saved:
+        return settling(fork, member, detached(outcome))
+    _, deltas, _ = difference(own.saved, outcome)
+    saved = [name for name in outcome if name in deltas and not deltas[name]]
+    saved += (name for name, field in shared(own.saved, outcome).items() if name == field)
+    others = {name: None if name in saved else detached(outcome[name]) for name in outcome}
+    return [*settling(fork, member, others), *([own.number, saved] if saved else ())]
 
 
 def _attempt_to_keep(program: Program, suspension: Suspend) -> int:
