@@ -136,7 +136,9 @@ class _Linker:
     def fixture(self) -> list[Operation]:
         program = self.selection.program.code
         distinct = dict(zip(map(id, program), program, strict=True))
-        linked = {key: self._link(op) for key, op in distinct.items()}
+        followers = set(zip(map(id, program), map(type, program[1:]), strict=False))
+        waiting = {key for key, follower in followers if follower is not ops.Commit}
+        linked = {key: self._link(op, key in waiting) for key, op in distinct.items()}
         self.needs_loop = any(
             type(op) in (ops.Wrap, ops.FanOut, ops.Fork) for op in distinct.values()
         )
@@ -148,11 +150,12 @@ class _Linker:
     def canvas_node(self, call: ops.Call, function: Handler | None) -> Callee:
         return self._resolve(call.name, function, 1, self.callees, call)
 
-    def _link(self, op: ops.Instruction) -> Operation:
+    def _link(self, op: ops.Instruction, waits: bool) -> Operation:
         match op:
             case ops.Call():
                 resolved = self._configured(self._handler(op.name, op), op)
-                return code.Call(resolved, None if resolved.wants_context else resolved.function)
+                is_direct = not resolved.wants_context and not waits
+                return code.Call(resolved, resolved.function if is_direct else None, waits)
             case ops.Commit():
                 arms = tuple((self._expression(arm.test), arm.target) for arm in op.arms)
                 return code.Commit(arms, op.otherwise)

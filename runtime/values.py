@@ -137,3 +137,8 @@ def view_of(state: State, lend: Lend = detached) -> StateView:
 def viewed(mapping: Mapping[str, Any]) -> State | None:
     """Return the state behind `mapping`, if it is a view that cannot have been changed."""
     return mapping._state if isinstance(mapping, StateView) and mapping._copies is None else None
+
+
+def unlent(mapping: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the entries of `mapping`. Those of a view that nobody has read stay uncopied."""
+    return mapping._state | (mapping._copies or {}) if isinstance(mapping, StateView) else mapping

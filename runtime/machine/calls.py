@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Protocol
 from ...ir.text import brief
 from ...ir.types import kind_of
 from ..errors import Abort, Fault
-from ..values import State, Update, detached, view_of, viewed
+from ..values import State, Update, view_of, viewed
 from .code import Callee, intercepted
 from .context import Context
 from .coroutines import awaited
@@ -85,7 +85,7 @@ async def wrap(
     async def call_next(given: Mapping[str, Any], attempt: int | None = None) -> Update:
         inner_state = viewed(given)
         if inner_state is None:
-            inner_state = frame.schema.overlay(state, given)
+            inner_state = frame.schema.revise(state, given)
         inner = Scope(scope.attempt if attempt is None else attempt, context.place, scope.depth + 1)
         body = execute(run, frame, pc + 1, inner_state, inner)
         try:
@@ -94,7 +94,7 @@ async def wrap(
             if attempt is not None and run.hooks is not None:  # A counted attempt has failed.
                 tell(run.hooks.fail, frame, located(error, run, frame, pc, state), True)
             raise
-        return update if is_trusted else detached(update)
+        return update if is_trusted else {name: run.lend(update[name]) for name in update}
 
     async def proceed(*arguments: Any) -> Update:
         try:
@@ -106,7 +106,7 @@ async def wrap(
     layers, view = run.around_wraps, view_of(state, run.lend)
     try:
         update: Update = await intercepted(layers, context, middleware, proceed, view, call_next)
-        return update
+        return update if middleware.is_intrinsic else frame.schema.take(update, state)
     finally:
         if frame.strand.unfinished:
             await _finish(frame.strand)

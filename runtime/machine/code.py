@@ -77,10 +77,14 @@ def intercepted(
 
 @frozen(eq=False, repr=False)
 class Call:
-    """`function` is the callee's, if that takes the state alone."""
+    """`function` is the callee's, if that takes the state alone and its update is merged at once.
+
+    An update that `waits` for its `Commit` is taken in first, since other code may run meanwhile.
+    """
 
     callee: Callee
     function: Handler | None
+    waits: bool
 
 
 @frozen(eq=False, repr=False)

@@ -11,7 +11,7 @@ from ...ir.instructions import FanOut, Fork
 from ...ir.reprs import SharedRepr
 from ...ir.text import brief, listed, printable
 from ..errors import Abort, Fault, RunError
-from ..values import ATOMS, State, Update, detached
+from ..values import State, Update, detached
 from . import code
 from .frames import Frame, Scope, Strand, new_frame
 from .hooks import tell, tell_and_wait
@@ -217,7 +217,8 @@ class Instances(Group):
         model = self.run.strand(*self.strand_flags())
         copies = model.copies * count
         self._strand = partial(Strand, model.next_check, model.concurrent, model.collecting, copies)
-        self.doubtful = not self._all_fit()
+        field = self.op.item_field
+        self.doubtful = field is not None and not self.schema.admits_all(field, items)
 
     def launch(self, index: int) -> tuple[Frame, int, State]:
         item, state = self.items[index] if self.items else None, self.shared
@@ -235,18 +236,6 @@ class Instances(Group):
                 self.schema.admit(self.op.item_field, frame.item)
             except Fault as fault:
                 raise located(fault, self.run, frame, self.pc, state) from None
-
-    def _all_fit(self) -> bool:
-        """Among atoms, one item of each class speaks for all the others."""
-        if self.op.item_field is None:
-            return True
-        samples = dict(zip(map(type, self.items), self.items, strict=True))
-        try:
-            for item in samples.values():
-                self.schema.admit(self.op.item_field, item)
-        except Fault:
-            return False
-        return ATOMS.issuperset(samples)
 
     def identity(self, index: int) -> tuple[str, Any]:
         return "fan_out_index", index

@@ -64,6 +64,8 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 if function is None or is_intercepted or (strand.concurrent and op.callee.blocking):
                     context = Context(run, frame, pc, state, scope, update)
                     result = await call(op.callee, context, view_of(state, lend))
+                    if op.waits:
+                        result = frame.schema.take(as_update(result), state)
                 else:
                     view = StateView()
                     view._state, view._lend, view._copies = state, lend, None

@@ -10,9 +10,9 @@ from ...ir.limits import Limits
 from ...ir.text import brief, did_you_mean, listed
 from ...ir.types import ANY, SCALARS, Field, Schema, Type, Types, kind_of, mismatch, reached
 from ..errors import Fault
-from ..values import Prefix, State, Update, current, detached, settled
+from ..values import Prefix, State, Update, current, detached, settled, unlent
 from .reducers import append, combine, last_write_wins, link_reducer, merge
-from .revisions import plain, revision
+from .revisions import plain, revision, same
 
 _INVALID = "state_validation_error"
 _CONTAINERS = {"list": list, "dict": dict}
@@ -49,7 +49,9 @@ class _Slot:
                 return
             if not any(mismatch(new, expected, types) for new in news):
                 return
-            fault = mismatch(settled(value), expected, types, name)  # The whole gives the path.
+            if _surely_fit([whole := settled(value)], expected, types):  # A record needs all keys.
+                return
+            fault = mismatch(whole, expected, types, name)  # The whole gives the path.
         except RecursionError:
             raise _too_deep(name) from None
         if fault:
@@ -135,6 +137,24 @@ class LinkedSchema:
             state[name] = value
         return state
 
+    def revise(self, state: State, given: Mapping[str, Any]) -> State:
+        """Like `overlay`, for values that are mostly those of `state`. The rest is checked."""
+        if not isinstance(given, Mapping):
+            return self.overlay(state, given)
+        revised = state.copy()
+        for name, value in unlent(given).items():
+            slot, prior = self._slot(name), state.get(name)
+            if value is not prior or name not in state:
+                value, new = self._revision(name, settled(value), current(prior))
+                slot.check(value, [new])
+                revised[name] = prior if same(value, current(prior)) else value
+        return revised
+
+    def take(self, update: Update, state: State) -> Update:
+        """Return an update that its handler cannot change, to be merged into `state` later."""
+        priors = {name: current(state.get(name)) for name in update if name not in self.reduced}
+        return {name: self._revision(name, update[name], priors.get(name))[0] for name in update}
+
     def project(self, inputs: Copies, outer: State, source: "LinkedSchema") -> State:
         """Return the defaults overlaid with `inputs` from `outer`, a state of `source`."""
         state = self.defaults.copy()
@@ -158,6 +178,13 @@ class LinkedSchema:
         """Return `value` if the field may hold it."""
         return value if type(value) is self._direct.get(name) else self._slot(name).admit(value)
 
+    def admits_all(self, name: str, values: list[Any]) -> bool:
+        """A fast test, which may refuse values that the field could hold."""
+        try:
+            return _surely_fit(values, self._slot(name).field.type, self.declared.typedefs)
+        except RecursionError:
+            return False
+
     def type_of(self, name: str) -> Type:
         return self._slots.get(name, _UNDECLARED).field.type
 
@@ -172,7 +199,7 @@ class LinkedSchema:
             # An agent's every step: a message more, on a history that has not forked.
             items, length = prior.items, prior.length + len(value)
             is_last = len(items) == prior.length and length <= self._longest
-            if is_last and slot.item_classes.issuperset(map(type, value)):
+            if is_last and type(items) is list and slot.item_classes.issuperset(map(type, value)):
                 try:
                     items += self._take(value)
                 except RecursionError:

@@ -67,3 +67,13 @@ def test_subgraphs_count_towards_the_step_limit(limit, calls, watchers):
     with pytest.raises(RunError, match="limit"):
         flow.run(max_steps=limit, watchers=watchers)
     assert len(seen) == calls
+
+
+def test_a_grown_mapping_that_meets_append_is_refused():
+    def field(reducer, default):
+        return {"v": {"type": "any", "default": default, "reducer": reducer}}
+
+    nodes = {"m": {"update": {"v": {"k": 1}}}, "s": {"subgraph": "inner", "inputs": {"v": "v"}}}
+    inner = graph({"a": {"update": {"v": []}}}, field("append", []))
+    with pytest.raises(RunError, match="the field must be a list"):
+        link(graph(nodes, field("merge", {}), subgraphs={"inner": inner})).run()

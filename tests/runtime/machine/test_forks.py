@@ -248,3 +248,13 @@ def test_a_guard_skips_its_branch():
     guarded = {"only": {"call": {"update": {"out": [1]}}, "when": {"field": "n"}}}
     flow = link(graph({"p": {"parallel_branches": {"branches": guarded}}}, FIELDS))
     assert [flow.run({"n": n}).state["out"] for n in (0, 1)] == [[], [1]]
+
+
+@pytest.mark.parametrize("items", [["junk", "bug"], ["bug", "junk"]])
+def test_every_item_is_checked_against_an_enum(items):
+    inner = graph({"a": {"noop": True}}, {"kind": {"type": "Kind", "default": "bug"}})
+    each = {"subgraph": "inner", "items_field": "items", "item_field": "kind"}
+    node = {"fan_out": each | {"collect_field": "kind", "target_field": "out"}}
+    source = graph({"f": node}, {"items": items, "out": []}, subgraphs={"inner": inner})
+    with pytest.raises(fixir.RunError, match="found string 'junk'"):
+        link(source | {"types": {"Kind": {"enum": ["bill", "bug"]}}}).run()

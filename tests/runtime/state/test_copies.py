@@ -1,5 +1,6 @@
 """A handler's lists and dicts are its own, unless the host has said that it changes none."""
 
+import asyncio
 from random import Random
 
 import pytest
@@ -56,18 +57,53 @@ def test_without_copies_the_input_is_left_as_it_was_and_the_result_is_ones_own()
     assert given == {"log": [message(0)]}
 
 
-def test_a_check_names_the_node_and_the_field_that_it_changed():
-    def careless(state):
-        for earlier in state["log"]:
-            earlier["calls"].clear()
-        return {"log": [message(0)]}
+def reusing():
+    """Return a handler that fills one list again and again, and a graph that calls it in branches."""
+    buffer = []
 
-    with pytest.raises(RunError, match="has changed `log`") as failure:
-        link(CHAT, {"a": careless}, copy="check").run()
-    assert (failure.value.code, failure.value.node_id) == ("state_mutated", "a")
-    assert (
-        len(link(CHAT, {"a": lambda state: {"log": [{}]}}, copy="check").run().state["log"]) == 50
-    )
+    async def fill(_, ctx):
+        buffer[:] = [ctx.config]
+        return {"log": buffer}
+
+    branches = {name: {"call": {"handler": "a", "with": name}} for name in "xy"}
+    return graph({"p": {"parallel_branches": {"branches": branches}}}, {"log": appended()}), fill
+
+
+def test_an_update_that_waits_for_its_merge_is_safe_from_its_handler():
+    source, fill = reusing()
+    assert link(source, {"a": fill}).run().state == {"log": ["x", "y"]}
+    with pytest.raises(RunError, match="has changed `log`"):
+        link(source, {"a": fill}, copy="check").run()
+
+
+def test_so_is_the_update_of_a_middleware():
+    _, fill = reusing()
+
+    async def around(state, _, ctx):
+        return await fill(state, ctx)
+
+    def branch(name):
+        layer = {"handler": "around", "with": name}
+        return {"subgraph": "inner", "outputs": {"log": "log"}, "middleware": [layer]}
+
+    node = {"parallel_branches": {"branches": {name: branch(name) for name in "xy"}}}
+    inner = graph({"a": {"noop": True}}, {"log": []})
+    source = graph({"p": node}, {"log": appended()}, subgraphs={"inner": inner})
+    assert link(source, {"around": around}).run().state == {"log": ["x", "y"]}
+
+
+def test_runs_at_once_do_not_see_each_others_updates():
+    buffer = []
+
+    def fill(_, ctx):
+        buffer[:] = [ctx.context]
+        return {"log": buffer}
+
+    async def both():
+        return await asyncio.gather(flow.arun(context="A"), flow.arun(context="B"))
+
+    flow = link(graph({"a": {"handler": "a", "sleep_ms": 1}}, {"log": appended()}), {"a": fill})
+    assert [result.state["log"] for result in asyncio.run(both())] == [["A"], ["B"]]
 
 
 def tree(random, depth):
