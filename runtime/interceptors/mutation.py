@@ -1,6 +1,7 @@
 """`copy="check"`: shares values as `copy=False` does, and fails the handler that changes one."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -39,7 +40,7 @@ async def check_mutation(
     try:
         result = await proceed(view, *[call_next] * (len(arguments) > 1))
     finally:  # A retry would hide what a handler did before it failed.
-        watched += returned.pop(callee.name, ())
+        watched += chain.from_iterable([*returned.values()])
         for name, lent in (view._copies or {}).items():
             if type(stored := view._state[name]) is Prefix:
                 watched.append((name, lent, settled(stored)))

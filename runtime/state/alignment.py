@@ -10,29 +10,14 @@ Same = Callable[[Any, Any], bool]
 Runs = list[list[int]]
 """For each stretch of kept items: where it starts now, where it started before, and its length."""
 
-_VAIN_SEARCHES = 3
+_VAIN_SEARCHES, _FEW = 3, 16
 
 
 def common_runs(before: list[Any], after: list[Any], same: Same) -> Runs:
     """Items may have been replaced, dropped or inserted anywhere."""
-    runs: Runs = []
-    old = new = passed = 0  # `passed` counts the new items since the last run.
-    searches = _VAIN_SEARCHES
-    while old < len(before) and new < len(after):
-        start: int | None = old + passed
-        if not _match(before, old + passed, after, new, same):
-            start = old if passed and same(before[old], after[new]) else None
-            is_replaced = start is None and _match(before, old + passed + 1, after, new + 1, same)
-            if start is None and searches and not is_replaced:
-                found = map(same, _from(before, old), repeat(after[new]))
-                start = next(compress(count(old), found), None)
-                searches -= start is None
-        if start is None:
-            new, passed = new + 1, passed + 1
-        else:
-            length = 1 + _common_length(before, start + 1, after, new + 1, same)
-            runs.append([new, start, length])
-            old, new, passed = start + length, new + length, 0
+    runs = _greedy(before, after, same, _VAIN_SEARCHES)
+    if runs and _kept(runs) < min(len(before), len(after)) - _FEW:  # A far match may have misled.
+        return max(runs, _greedy(before, after, same, 0), key=_kept)
     return runs
 
 
@@ -53,6 +38,32 @@ def woven(before: list[Any], runs: Runs, new: list[Any]) -> list[Any]:
         items += islice(others, at - len(items))
         items += before[start : start + length]
     return [*items, *others]
+
+
+def _kept(runs: Runs) -> int:
+    return sum(length for _, _, length in runs)
+
+
+def _greedy(before: list[Any], after: list[Any], same: Same, searches: int) -> Runs:
+    """Go through both lists once. After that many vain `searches`, look ahead no more."""
+    runs: Runs = []
+    old = new = passed = 0  # `passed` counts the new items since the last run.
+    while old < len(before) and new < len(after):
+        start: int | None = old + passed
+        if not _match(before, old + passed, after, new, same):
+            start = old if passed and same(before[old], after[new]) else None
+            is_replaced = start is None and _match(before, old + passed + 1, after, new + 1, same)
+            if start is None and searches and not is_replaced:
+                found = map(same, _from(before, old), repeat(after[new]))
+                start = next(compress(count(old), found), None)
+                searches -= start is None
+        if start is None:
+            new, passed = new + 1, passed + 1
+        else:
+            length = 1 + _common_length(before, start + 1, after, new + 1, same)
+            runs.append([new, start, length])
+            old, new, passed = start + length, new + length, 0
+    return runs
 
 
 def _match(before: list[Any], old: int, after: list[Any], new: int, same: Same) -> bool:

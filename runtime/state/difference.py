@@ -10,12 +10,12 @@ from .alignment import Same, common_runs, rest, woven
 from .reducers import append, merge
 
 _ABSENT = object()
-_FEW = 16
+_FEW, _DEEPEST = 16, 8
 _CONTAINERS = frozenset({Prefix, list, dict})
 
 
 def difference(
-    old: Mapping[Any, Any], new: Mapping[Any, Any], same: Same = is_
+    old: Mapping[Any, Any], new: Mapping[Any, Any], same: Same = is_, depth: int = 0
 ) -> tuple[State, State, list[str]]:
     """Return the fields that were set, the deltas of lists and mappings, and the fields gone.
 
@@ -30,7 +30,7 @@ def difference(
         kept -= before is _ABSENT
         if same is not is_ and same(before, value):
             continue
-        if type(value) in _CONTAINERS and (delta := _delta(before, value, same)) is not None:
+        if type(value) in _CONTAINERS and (delta := _delta(before, value, same, depth)) is not None:
             added[name] = delta
         else:
             assigned[name] = value
@@ -64,9 +64,9 @@ def shared(outer: State, inner: State) -> dict[str, str]:
     return {name: names[id(value)] for name, value in inner.items() if id(value) in names}
 
 
-def _delta(before: Any, after: Any, same: Same) -> Any:
+def _delta(before: Any, after: Any, same: Same, depth: int) -> Any:
     """Return None if `after` is better written whole."""
-    if type(before) not in _CONTAINERS:
+    if type(before) not in _CONTAINERS or depth > _DEEPEST:
         return None
     if not before and type(after) is not Prefix:  # Any list begins with the empty one.
         return None
@@ -79,7 +79,9 @@ def _delta(before: Any, after: Any, same: Same) -> Any:
     before, after = current(before), current(after)
     if type(before) is not type(after):
         return None
-    return (_list_delta if type(after) is list else _mapping_delta)(before, after, same)
+    if type(after) is list:
+        return _list_delta(before, after, same)
+    return _mapping_delta(before, after, same, depth)
 
 
 def _list_delta(before: list[Any], after: list[Any], same: Same) -> Any:
@@ -90,7 +92,7 @@ def _list_delta(before: list[Any], after: list[Any], same: Same) -> Any:
     return {"runs": runs, "new": new} if runs and len(runs) + len(new) <= len(after) // 2 else None
 
 
-def _mapping_delta(before: dict[Any, Any], after: dict[Any, Any], same: Same) -> Any:
+def _mapping_delta(before: dict[Any, Any], after: dict[Any, Any], same: Same, depth: int) -> Any:
     gone = []
     if not _begins_with(after, before, same):
         gone = [key for key in before if key not in after]
@@ -102,7 +104,7 @@ def _mapping_delta(before: dict[Any, Any], after: dict[Any, Any], same: Same) ->
         return None
     old = {key: before[key] for key in suspects}
     new = {key: after[key] for key in (*suspects, *islice(after, len(before), None))}
-    assigned, added, _ = difference(old, new, same)
+    assigned, added, _ = difference(old, new, same, depth + 1)
     return [assigned, added, gone] if added or gone else assigned
 
 

@@ -1,6 +1,7 @@
 """A schema, linked: it makes states, and merges updates into them."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import chain, repeat
 from sys import intern
 from typing import Any
@@ -152,8 +153,12 @@ class LinkedSchema:
 
     def take(self, update: Update, state: State) -> Update:
         """Return an update that its handler cannot change, to be merged into `state` later."""
-        priors = {name: current(state.get(name)) for name in update if name not in self.reduced}
-        return {name: self._revision(name, update[name], priors.get(name))[0] for name in update}
+        taken = update.copy()
+        for name, value in update.items():
+            prior = None if name in self.reduced else current(state.get(name))
+            with suppress(RecursionError):  # The merge refuses it, as it does all that misfits.
+                taken[name] = revision(value, prior, self._take)[0]
+        return taken
 
     def project(self, inputs: Copies, outer: State, source: "LinkedSchema") -> State:
         """Return the defaults overlaid with `inputs` from `outer`, a state of `source`."""

@@ -8,14 +8,14 @@ from attrs import Factory, define
 
 from ....ir.program import ROOT, Program
 from ...errors import Abort
-from ...machine.forks import Group, Instances, Outcome, Waiting
+from ...machine.forks import Group, Instances, Waiting
 from ...machine.frames import Frame
 from ...machine.locations import error_at
 from ...machine.run import Run
 from ...machine.suspension import Descriptor, Suspend
 from ...machine.watcher import Hold, Watcher
 from ...state.difference import difference, shared
-from ...values import State, detached
+from ...values import State, Update, detached
 from ..errors import RECORD_INVALID, SAVE_FAILED, help_of, reason_of
 from ..stores.encoding import fingerprint
 from .entries import FORK, MOVE, OPEN, STEP, Change, pausing, session_change, settling
@@ -32,7 +32,8 @@ class Track:
 
     `reached` is the state at the current node, until the journal has it. `plan` is what an earlier
     invocation left here, and `returning` holds until the run is back there. `group` is
-    the latest fork, `fork` its number, and `under_way` has the plans of its members.
+    the latest fork, `fork` its number, and `under_way` has the plans of its members. `opened` has
+    the number of each one's latest frame, which is the only one that a snapshot keeps.
     """
 
     number: int
@@ -44,6 +45,7 @@ class Track:
     group: Group | None = None
     fork: int | None = None
     under_way: dict[Member, SavedFrame] = Factory(dict)
+    opened: dict[Member, int] = Factory(dict)
     visits: dict[int, int] = Factory(dict)
 
 
@@ -87,6 +89,7 @@ class Recorder(Watcher):
         instance = outer.instance if frame.index is None else frame.index
         if member is not None:
             plan, fork = outer.under_way.pop(member, None), outer.fork
+            outer.opened[member] = self._unused if plan is None else plan.number
         elif outer.saved is None:
             frame.track = outer
             return
@@ -138,7 +141,7 @@ class Recorder(Watcher):
         self.anchor(group.frame, group.place)
         count = len(group.outcomes) if isinstance(group, Instances) else None
         digest = _digest(group, exact_position=track.saved is not None)
-        track.group = group
+        track.group, track.opened = group, {}
         if track.plan is not None:
             earlier = track.plan.forks.pop((self._run.program.path(group.place), visit), None)
             if earlier is not None and self._still_holds(earlier, group, count, digest):
@@ -173,7 +176,11 @@ class Recorder(Watcher):
         track, outcome = group.frame.track, group.outcomes[index]
         if track.group is group and outcome is not None:
             member = group.identity(index)[1]
-            self._pending.append(_settling(track.fork, member, outcome, frame.track))
+            own, kept = frame.track, track.opened.pop(member, None)
+            if type(outcome) is dict and own.saved and own.number == kept:
+                self._pending.append(_settling_from(own, track.fork, member, outcome))
+            else:
+                self._pending.append(settling(track.fork, member, detached(outcome)))
             internal = track.saved is None or isinstance(group, Instances)
             return self._save(frame, frame.place, group.state, internal)
         return None
@@ -262,10 +269,9 @@ class Recorder(Watcher):
         return reason_of(failure)
 
 
-def _settling(fork: int, member: Member, outcome: Outcome, own: Track) -> Change:
+def _settling_from(own: Track, fork: int, member: Member, outcome: Update) -> Change:
     """A list or a mapping that the member's saved state has too is not written again."""
-    if type(outcome) is not dict or not own.saved:
-        return settling(fork, member, detached(outcome))
+    assert own.saved is not None
     _, deltas, _ = difference(own.saved, outcome)
     saved = [name for name in outcome if name in deltas and not deltas[name]]
     saved += (name for name, field in shared(own.saved, outcome).items() if name == field)

@@ -275,3 +275,40 @@ def test_a_record_survives_being_read_and_written():
     state, attempts = resumed(flow, copy)
     assert state == flow.run().state
     assert attempts[:4] == ["s > f", "s > f[1] > a", "s > f[1] > g", "s > f[1] > g[1] > a"]
+
+
+def test_an_item_of_the_wrong_type_is_collected_with_a_store():
+    nodes = {"f": fanning(error_policy="collect")}
+    flow = link(with_items(nodes, [1, "a", 2], subgraphs={"inner": graph({"a": ADD})}))
+    assert flow.run(store=MemoryStore()).state["out"] == [2, 3]
+
+
+def test_a_snapshot_amid_two_calls_of_next_leaves_the_journal_whole():
+    """The first call's last instance starts after the second's, and its save brings a snapshot."""
+    second_has_begun, has_folded = asyncio.Event(), asyncio.Event()
+
+    async def both(state, next):
+        async def first():
+            await next({**state, "first": True})
+            has_folded.set()
+
+        return (await asyncio.gather(first(), next(state)))[1]
+
+    async def work(state):
+        if state["first"]:
+            await second_has_begun.wait()
+        elif state["n"]:
+            second_has_begun.set()
+            await has_folded.wait()
+        return {"log": ["x" * 300_000 if state["first"] and state["n"] else "ok"]}
+
+    inner = graph({"w": {"handler": "work"}}, {"n": 0, "first": False, "log": appended()})
+    fan_out = fanning(on_suspend="wait", inputs={"first": "first"}, collect_field="log")
+    nodes = {
+        "f": fan_out | {"middleware": [{"handler": "both"}]},
+        "ask": {"suspend_with_descriptor": {"signal_id": "go"}},
+    }
+    fields = {"items": [0, 1], "first": False, "out": appended()}
+    flow = link(graph(nodes, fields, subgraphs={"inner": inner}), {"both": both, "work": work})
+    flow.run(store=(store := MemoryStore()), run_id="r")
+    assert flow.resume("r", {}, store=store).state["out"] == [["ok"], ["ok"]]

@@ -1,6 +1,7 @@
 """A value that a handler has edited is taken in, compared and saved at the cost of the edit."""
 
 from copy import deepcopy
+from functools import reduce
 from random import Random
 
 import pytest
@@ -109,3 +110,27 @@ def test_the_edited_part_is_checked(kind, first, update):
     source = graph({"a": {"handler": "a"}}, {"v": {"type": kind}})
     with pytest.raises(RunError, match="`v` has the wrong type"):
         link(source, {"a": lambda _: {"v": update}}).run({"v": first})
+
+
+def test_items_that_have_twins_further_on_are_replaced_in_place():
+    before = [str(at) for at in range(300)]
+    after = [*before[:3], *before[100:102], *before[5:]]
+    assert difference({"v": before}, {"v": after})[1]["v"]["new"] == ["100", "101"]
+
+
+def test_an_edit_deep_within_mappings_is_saved():
+    def nested(leaf):
+        return reduce(lambda inner, _: {"k": inner}, range(350), leaf)
+
+    source = graph({"a": {"handler": "a"}, "b": {"noop": True}}, {"v": {"type": "dict"}})
+    flow = link(source, {"a": lambda _: {"v": nested(2)}})
+    assert resumed(flow, crashed(flow, 1, {"v": nested(1)}))[0] == {"v": nested(2)}
+
+
+def test_a_value_that_contains_itself_fails_the_merge_even_after_a_wait():
+    (circle := []).append(circle)
+    node = {"handler": "a", "middleware": [{"type": "retry"}]}
+    branches = {"branches": {"x": {"call": {"handler": "a"}}}, "error_policy": "collect"}
+    for each in (node, {"parallel_branches": branches}):
+        with pytest.raises(RunError, match=r"state_validation_error.*contains itself"):
+            link(graph({"a": each}, {"v": []}), {"a": lambda _: {"v": circle}}).run()
