@@ -27,7 +27,8 @@ _HOMES = {
     ),
     "runtime.durable.stores.sqlite": "SQLiteStore",
     "runtime.errors": "LinkError RunError",
-    "runtime.errors.causes": "TransientError cause_chain",
+    "runtime.errors.causes": "TransientError",
+    "runtime.errors.chains": "cause_chain",
     "runtime.events.calls": (
         "LlmCompletionEvent LlmFailedEvent LlmTokenEvent ToolCallEvent ToolCallFailedEvent"
     ),
@@ -78,7 +79,7 @@ if TYPE_CHECKING:
     from .runtime.errors import LinkError as LinkError
     from .runtime.errors import RunError as RunError
     from .runtime.errors.causes import TransientError as TransientError
-    from .runtime.errors.causes import cause_chain as cause_chain
+    from .runtime.errors.chains import cause_chain as cause_chain
     from .runtime.events.calls import LlmCompletionEvent as LlmCompletionEvent
     from .runtime.events.calls import LlmFailedEvent as LlmFailedEvent
     from .runtime.events.calls import LlmTokenEvent as LlmTokenEvent

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from itertools import islice
 
 # C0 and C1 controls, line and paragraph separators, direction overrides and lone surrogates.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _MOST_CANDIDATES = 500
 _LONGEST_CANDIDATE = 200
 
 
 def printable(text: str) -> str:
     """Return `text` as one line in which no character can steer a terminal."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_UNSAFE, lambda m: ascii(m[0])[1:-1], text)
 
 
 def printable_lines(text: str) -> str:
@@ -24,7 +24,9 @@ def printable_lines(text: str) -> str:
 
 def printable_json(text: str) -> str:
     """Like `printable_lines`, for JSON text: the result decodes to the same value."""
-    return _UNSAFE.sub(lambda m: m[0] if m[0] == "\n" else f"\\u{ord(m[0]):04x}", text)
+    if text.replace("\n", "").isprintable():
+        return text
+    return re.sub(_UNSAFE, lambda m: m[0] if m[0] == "\n" else f"\\u{ord(m[0]):04x}", text)
 
 
 def width(text: str) -> int:

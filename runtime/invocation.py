@@ -12,7 +12,6 @@ from ..ir.program import ROOT
 from .errors import Abort, Fault, RunError
 from .machine.code import Linked
 from .machine.coroutines import on_new_loop, without_loop
-from .machine.forks import Group, Instances
 from .machine.frames import Frame, Scope, new_frame
 from .machine.hooks import tell
 from .machine.host import LocalHost
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from .durable.sessions import Sessions
     from .durable.stores.protocol import Store, StorePath
     from .events.delivery import Delivery
+    from .machine.forks import Group
     from .threads import Threads
 
 T = TypeVar("T")
@@ -104,8 +104,10 @@ class Invocation(LocalHost):
         return await drain(filter(None, [self.delivery]), timeout, cancel=False)
 
     async def schedule(
-        self, group: Group, execute: Execute, members: list[int] | None = None
+        self, group: "Group", execute: Execute, members: list[int] | None = None
     ) -> Stop | None:
+        from .machine.forks import Instances
+
         if self._executor is None or members is not None or not isinstance(group, Instances):
             return await super().schedule(group, execute, members)
         from .remote.dispatch import dispatch

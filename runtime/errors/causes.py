@@ -1,12 +1,9 @@
-"""What a failure was, seen through the errors that carry it out of nodes and instances."""
+"""What any exception is to the engine: its category, its message and its traceback."""
 
 import os
 from typing import Any
 
-from attrs import frozen
-
 from ...ir.errors import FixirError
-from ...ir.reprs import SharedRepr
 
 CARRIERS = ("node_exception", "parallel_branches_branch_failed")
 TRANSIENT_CATEGORIES = (
@@ -34,35 +31,6 @@ class TransientError(Exception):
     """A failure worth retrying. Any other exception is one too if its `transient` is true."""
 
     transient = True
-
-
-@frozen(repr=False)
-class CauseLink(SharedRepr):
-    category: str | None
-    message: str
-    carrier: bool
-
-
-@frozen(repr=False)
-class CauseChain(SharedRepr):
-    """Every link, outermost first, and the category and message that best describe the whole."""
-
-    chain: tuple[CauseLink, ...]
-    category: str | None
-    message: str
-
-
-def cause_chain(error: BaseException) -> CauseChain:
-    """The category is that of the outermost link that is no carrier and has one."""
-    links: dict[int, CauseLink] = {}
-    cause: BaseException | None = error
-    while cause is not None and id(cause) not in links:
-        links[id(cause)] = CauseLink(category_of(cause), message_of(cause), is_carrier(cause))
-        cause = cause.__cause__
-    chain = tuple(links.values())
-    real = [link for link in chain if not link.carrier]
-    telling = next((link for link in real if link.category), (real or chain)[0])
-    return CauseChain(chain, telling.category if real else None, telling.message)
 
 
 def is_carrier(error: BaseException | None) -> bool:

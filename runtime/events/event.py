@@ -10,7 +10,7 @@ from attrs import define
 from ...ir.instructions import FanOut, Fork
 from ...ir.text import brief
 from ..errors import RunError
-from ..errors.causes import CauseChain
+from ..errors.chains import CauseChain
 from ..machine.forks import branch_places, dispatched, resolve
 from ..machine.frames import Frame
 from ..machine.locations import Position

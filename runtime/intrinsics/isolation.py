@@ -1,7 +1,8 @@
 """Failure isolation: a node that fails gives a degraded update instead."""
 
 from ...ir.intrinsics import FailureIsolation, Predicate
-from ..errors.causes import category_of, cause_chain, message_of
+from ..errors.causes import category_of, message_of
+from ..errors.chains import cause_chain
 from ..machine.calls import Next
 from ..machine.context import Context
 from ..machine.hooks import tell

@@ -28,7 +28,7 @@ FALLBACK = "*"
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
-@frozen(repr=False)
+@frozen(eq=False, repr=False)
 class Callee:
     """A handler. One that is `blocking` gets a thread in a `concurrent` strand."""
 

@@ -6,7 +6,6 @@ from threading import get_ident
 from typing import TYPE_CHECKING, Any
 
 from ..values import State
-from .forks import Group
 from .frames import Strand
 from .run import DrainSummary, Execute, Stop
 
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
     from ..threads import Threads
+    from .forks import Group
 
 DEFAULT_THREADS = 1_024  # They start on demand, so `concurrency` is the bound that counts.
 
@@ -87,7 +87,7 @@ class LocalHost:
         return result
 
     async def schedule(
-        self, group: Group, execute: Execute, members: list[int] | None = None
+        self, group: "Group", execute: Execute, members: list[int] | None = None
     ) -> Stop | None:
         from .scheduler import Workers  # It needs asyncio, which most runs can do without.
 

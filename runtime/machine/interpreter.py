@@ -12,7 +12,6 @@ from .calls import as_update, call, wrap
 from .code import Call, Commit, Compute, Enter, Fire, Guard, Leave, Send, Trap, Wrap
 from .context import Context
 from .coroutines import awaited, is_own_ending
-from .forks import group_of
 from .frames import Frame, Scope, new_frame
 from .hooks import tell, tell_and_wait
 from .locations import located
@@ -143,6 +142,8 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 shown = f": {brief(op.value(state))}" if op.value else ""
                 raise Fault(op.op.category, op.op.message + shown)
             else:
+                from .forks import group_of  # A program with no fork starts sooner without it.
+
                 result = await group_of(run, frame, pc, state, scope, op).run_all(execute)
                 pc += op.op.end
 

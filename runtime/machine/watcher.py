@@ -1,19 +1,21 @@
 """How events, checkpoints and debuggers attach to a run."""
 
 from collections.abc import Awaitable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import frozen
 
 from ...ir.reprs import SharedRepr
 from ..errors import RunError
-from ..errors.causes import CauseChain
 from ..values import State, Update
-from .forks import Group
 from .frames import Frame
 from .hooks import Hooks
 from .run import Run
 from .suspension import Suspend
+
+if TYPE_CHECKING:
+    from ..errors.chains import CauseChain
+    from .forks import Group
 
 Hold = Awaitable[Any] | None
 """What a strand must wait for before later watchers are told, and before it goes on."""
@@ -27,7 +29,7 @@ class Isolation(SharedRepr):
     state: State
     name: str
     update: Update
-    caught: CauseChain
+    caught: "CauseChain"
 
 
 class Watcher:
@@ -69,17 +71,17 @@ class Watcher:
     def isolate(self, frame: Frame, event: Isolation) -> None:
         """Failure isolation has caught an error."""
 
-    def fork(self, group: Group) -> None:
+    def fork(self, group: "Group") -> None:
         """Instances or branches are about to start. Those given an outcome here do not run."""
 
     def pause(self, frame: Frame, suspension: Suspend) -> None:
         """A member that waits will go on from `frame`, once it has its signal."""
 
-    def settle(self, group: Group, index: int, frame: Frame) -> Hold:
+    def settle(self, group: "Group", index: int, frame: Frame) -> Hold:
         """An instance or a branch has its outcome, which may be that it waits."""
         return None
 
-    def halt(self, group: Group, index: int) -> None:
+    def halt(self, group: "Group", index: int) -> None:
         """A member has failed or suspended, and the others have been stopped."""
 
     def emit(self, frame: Frame, place: int, value: Any) -> None:

@@ -4,7 +4,8 @@ from attrs import asdict
 
 from ....compiler.fixture.suite.assertions import LINEAGE
 from ....runtime.errors import RunError
-from ....runtime.errors.causes import CauseChain, category_of, cause_chain, is_transient, message_of
+from ....runtime.errors.causes import category_of, is_transient, message_of
+from ....runtime.errors.chains import CauseChain, cause_chain
 from ....runtime.events.event import Event, IsolationEvent, NodeEvent
 from ....runtime.machine.suspension import Descriptor
 from ..evidence import Invocation
