@@ -109,13 +109,15 @@ def _decode_program(data: Any) -> Program:
     structure([*set(kinds)], tuple[PlaceKind, ...])
     parents, names = _column(data["parents"], int), _column(data["names"], str)
     columns = zip(parents, names, kinds, _column(data["subgraphs"], str), strict=True)
-    places = dict(enumerate(starmap(Place, columns)))
+    places = list(starmap(Place, columns))
     for at, former in data.get("renamed_from", ()):
-        places[at] = evolve(places[exactly(int, at)], renamed_from=_column(former, str))
+        if exactly(int, at) < 0:
+            raise ValueError(f"no place has the index {at}")
+        places[at] = evolve(places[at], renamed_from=_column(former, str))
     return Program(
         tuple(map(pool.__getitem__, _column(data["code"], int))),
         _column(data["place_at"], int),
-        tuple(places.values()),
+        tuple(places),
         structure(data["schemas"], tuple[Schema, ...]),
         structure(data["dialect"], Dialect),
     )

@@ -5,6 +5,8 @@ Intrinsics and canvas graphs are imported by the first program that has any.
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import compress, repeat
+from operator import is_not
 from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
@@ -136,8 +138,8 @@ class _Linker:
     def fixture(self) -> list[Operation]:
         program = self.selection.program.code
         distinct = dict(zip(map(id, program), program, strict=True))
-        followers = set(zip(map(id, program), map(type, program[1:]), strict=False))
-        waiting = {key for key, follower in followers if follower is not ops.Commit}
+        uncommitted = map(is_not, map(type, program[1:]), repeat(ops.Commit))
+        waiting = set(map(id, compress(program, uncommitted)))
         linked = {key: self._link(op, key in waiting) for key, op in distinct.items()}
         self.needs_loop = any(
             type(op) in (ops.Wrap, ops.FanOut, ops.Fork) for op in distinct.values()
