@@ -70,6 +70,7 @@ class _Region:
     closer: type[Instruction] = Return
     fresh: bool = True
     node: int = -1
+    met: set[int] = Factory(set)
     landings: set[int] = Factory(set)
     commits: list[int] = Factory(list)
 
@@ -104,9 +105,11 @@ class _Scanner:
             if not stack:
                 raise _Stop(address, "there is code after the halt")
             region = stack[-1]
-            outer = stack[-2].schema if len(stack) > 1 else 0
-            if (key := (id(op), region.schema, outer)) not in uses:
-                uses[key] = Use(address, region.schema, outer)
+            if id(op) not in region.met:
+                region.met.add(id(op))
+                outer = stack[-2].schema if len(stack) > 1 else 0
+                if (key := (id(op), region.schema, outer)) not in uses:
+                    uses[key] = Use(address, region.schema, outer)
             if region.kind == "graph":
                 self.in_graph(region, address, op, place)
             elif address == region.end:
