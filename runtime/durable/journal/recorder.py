@@ -33,7 +33,7 @@ class Track:
     `reached` is the state at the current node, until the journal has it. `plan` is what an earlier
     invocation left here, and `returning` holds until the run is back there. `group` is
     the latest fork, `fork` its number, and `under_way` has the plans of its members. `opened` has
-    the number of each one's latest frame, which is the only one that a snapshot keeps.
+    each one's latest frame, which is the only one that a snapshot keeps.
     """
 
     number: int
@@ -45,7 +45,7 @@ class Track:
     group: Group | None = None
     fork: int | None = None
     under_way: dict[Member, SavedFrame] = Factory(dict)
-    opened: dict[Member, int] = Factory(dict)
+    opened: dict[Member, Frame] = Factory(dict)
     visits: dict[int, int] = Factory(dict)
 
 
@@ -89,7 +89,7 @@ class Recorder(Watcher):
         instance = outer.instance if frame.index is None else frame.index
         if member is not None:
             plan, fork = outer.under_way.pop(member, None), outer.fork
-            outer.opened[member] = self._unused if plan is None else plan.number
+            outer.opened[member] = frame
         elif outer.saved is None:
             frame.track = outer
             return
@@ -176,9 +176,9 @@ class Recorder(Watcher):
         track, outcome = group.frame.track, group.outcomes[index]
         if track.group is group and outcome is not None:
             member = group.identity(index)[1]
-            own, kept = frame.track, track.opened.pop(member, None)
-            if type(outcome) is dict and own.saved and own.number == kept:
-                self._pending.append(_settling_from(own, track.fork, member, outcome))
+            is_kept = track.opened.pop(member, None) is frame
+            if is_kept and type(outcome) is dict and frame.track.saved:
+                self._pending.append(_settling_from(frame.track, track.fork, member, outcome))
             else:
                 self._pending.append(settling(track.fork, member, detached(outcome)))
             internal = track.saved is None or isinstance(group, Instances)
