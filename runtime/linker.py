@@ -139,8 +139,8 @@ class _Linker:
         program = self.selection.program.code
         distinct = dict(zip(map(id, program), program, strict=True))
         uncommitted = map(is_not, map(type, program[1:]), repeat(ops.Commit))
-        waiting = set(map(id, compress(program, uncommitted)))
-        linked = {key: self._link(op, key in waiting) for key, op in distinct.items()}
+        held = set(map(id, compress(program, uncommitted)))
+        linked = {key: self._link(op, key in held) for key, op in distinct.items()}
         self.needs_loop = any(
             type(op) in (ops.Wrap, ops.FanOut, ops.Fork) for op in distinct.values()
         )
@@ -152,12 +152,12 @@ class _Linker:
     def canvas_node(self, call: ops.Call, function: Handler | None) -> Callee:
         return self._resolve(call.name, function, 1, self.callees, call)
 
-    def _link(self, op: ops.Instruction, waits: bool) -> Operation:
+    def _link(self, op: ops.Instruction, is_held: bool) -> Operation:
         match op:
             case ops.Call():
                 resolved = self._configured(self._handler(op.name, op), op)
-                is_direct = not resolved.wants_context and not waits
-                return code.Call(resolved, resolved.function if is_direct else None, waits)
+                is_direct = not resolved.wants_context and not is_held
+                return code.Call(resolved, resolved.function if is_direct else None, is_held)
             case ops.Commit():
                 arms = tuple((self._expression(arm.test), arm.target) for arm in op.arms)
                 return code.Commit(arms, op.otherwise)

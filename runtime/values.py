@@ -17,6 +17,7 @@ Lend = Callable[[Any], Any]
 """Gives what a handler gets when it reads a stored value."""
 
 ATOMS = frozenset({int, str, float, bool, type(None), bytes})
+MUTABLE = frozenset({list, dict, set, bytearray})
 
 
 class Prefix:

@@ -12,7 +12,7 @@ from ..machine.context import Context
 from ..machine.locations import error_at
 from ..machine.run import Run
 from ..state.revisions import same
-from ..values import Prefix, State, StateView, Update, settled
+from ..values import MUTABLE, Prefix, State, StateView, Update, settled
 
 _Snapshot = tuple[str, Any, Any]
 """A field, a container within its value, and a shallow copy of that."""
@@ -57,7 +57,7 @@ def _snapshots(state: State) -> Iterator[_Snapshot]:
     for name, value in state.items():
         pending, seen = [settled(value)], set()
         for each in pending:
-            if (kind := type(each)) in (list, dict, set, bytearray) and id(each) not in seen:
+            if (kind := type(each)) in MUTABLE and id(each) not in seen:
                 seen.add(id(each))
                 yield name, each, each.copy()
                 pending += each if kind is list else each.values() if kind is dict else ()

@@ -79,12 +79,12 @@ def intercepted(
 class Call:
     """`function` is the callee's, if that takes the state alone and its update is merged at once.
 
-    An update that `waits` for its `Commit` is taken in first, since other code may run meanwhile.
+    An update that `is_held` until a later `Commit` is taken in first: other code runs meanwhile.
     """
 
     callee: Callee
     function: Handler | None
-    waits: bool
+    is_held: bool
 
 
 @frozen(eq=False, repr=False)

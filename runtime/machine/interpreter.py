@@ -63,7 +63,7 @@ async def execute(run: Run, frame: Frame, pc: int, state: State, scope: Scope) -
                 if function is None or is_intercepted or (strand.concurrent and op.callee.blocking):
                     context = Context(run, frame, pc, state, scope, update)
                     result = await call(op.callee, context, view_of(state, lend))
-                    if op.waits:
+                    if op.is_held:
                         result = frame.schema.take(as_update(result), state)
                 else:
                     view = StateView()

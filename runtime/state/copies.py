@@ -7,9 +7,8 @@ from operator import is_not, itemgetter
 from sys import getrefcount
 from typing import Any
 
-from ..values import ATOMS, Prefix, detached, settled
+from ..values import ATOMS, MUTABLE, Prefix, detached, settled
 
-_COPIED = frozenset({list, dict, set, bytearray})
 _FEW, _SHORT = 8, 32
 
 _Chain = tuple[Any, ...]
@@ -116,7 +115,7 @@ class _Plan:
                 template.append(item)
             else:
                 template[key] = item
-            if type(item) in _COPIED:
+            if type(item) in MUTABLE:
                 chain = self._chain(key, item, at)
                 self._steps[len(chain) // 2 - 1].append((at, template, *chain))
 
@@ -125,7 +124,7 @@ class _Plan:
         chains = []
         if (kind := type(container)) is dict or kind is list:
             for inner, item in container.items() if kind is dict else enumerate(container):
-                if type(item) in _COPIED:
+                if type(item) in MUTABLE:
                     chains.append(self._chain(inner, item, at))
         if not chains:
             return key, container
