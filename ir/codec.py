@@ -109,15 +109,13 @@ def _decode_program(data: Any) -> Program:
     structure([*set(kinds)], tuple[PlaceKind, ...])
     parents, names = _column(data["parents"], int), _column(data["names"], str)
     columns = zip(parents, names, kinds, _column(data["subgraphs"], str), strict=True)
-    places = list(starmap(Place, columns))
+    places = dict(enumerate(starmap(Place, columns)))
     for at, former in data.get("renamed_from", ()):
-        if exactly(int, at) < 0:
-            raise ValueError(f"no place has the index {at}")
-        places[at] = evolve(places[at], renamed_from=_column(former, str))
+        places[at] = evolve(places[exactly(int, at)], renamed_from=_column(former, str))
     return Program(
         tuple(map(pool.__getitem__, _column(data["code"], int))),
         _column(data["place_at"], int),
-        tuple(places),
+        tuple(places.values()),
         structure(data["schemas"], tuple[Schema, ...]),
         structure(data["dialect"], Dialect),
     )
