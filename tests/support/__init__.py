@@ -32,13 +32,6 @@ def corpus(*parts):
     return CORPUS.joinpath(*parts)
 
 
-def beside_corpus(name):
-    """Return a file of labels or recordings that may come with the corpus."""
-    if not (path := corpus().parent / name).exists():
-        pytest.skip(f"there is no {name} beside the corpus")
-    return path
-
-
 def corpus_files(*patterns):
     """Return parameters for the corpus files that match. Pass each through `corpus` in the test."""
     paths = sorted(path for pattern in patterns for path in CORPUS.glob(pattern))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import beside_corpus, link
+from support import CORPUS, link
 from support.canvas_graphs import canvas, graph_in, loop, node
 
 OUTPUTS = {"textParse": ("value", "index", "rest"), "historyLog": ("history",)}
@@ -93,6 +93,8 @@ def test_templates(template, line):
 
 
 def test_the_rows_recorded_from_the_canvas():
-    path = beside_corpus("cases/canvas/built_in_nodes.jsonl")
+    path = CORPUS.parent / "cases/canvas/built_in_nodes.jsonl"
+    if not path.exists():
+        pytest.skip("the recorded rows lie beside the corpus")
     for row in map(json.loads, path.read_text().splitlines()):
         assert outputs(row["type"], row["config"], row["inputs"]) == row["outputs"], row

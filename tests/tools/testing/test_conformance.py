@@ -10,7 +10,7 @@ from fixir.ir.bundle import from_bytes
 from fixir.ir.limits import DEFAULT_LIMITS
 from fixir.tools.testing.fixtures import open_fixture
 from fixir.tools.testing.settings import Settings
-from support import ROOT, beside_corpus, corpus, corpus_files
+from support import ROOT, corpus, corpus_files, unavailable
 from support.corruptions import survivors, verdict_of
 
 SUITES = ("graph-engine", "pipeline-utilities", "sessions", "suspension", "conformance-adapter")
@@ -36,7 +36,9 @@ def test_every_case_passes_until_it_is_corrupted(name):
 
 
 def test_just_the_mechanical_invariants_are_checked_and_the_manual_lists_the_others():
-    with beside_corpus("invariants.tsv").open(encoding="utf-8") as table:
+    if not (labels := corpus().with_name("invariants.tsv")).exists():
+        unavailable("there is no invariants.tsv beside the corpus")
+    with labels.open(encoding="utf-8") as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
     unchecked = {name for verdict in verdicts(*TO_RUN[:-1]) for name in verdict.unchecked}
     assert unchecked == {row["name"] for row in rows if row["class"] != "mechanical"}
